@@ -1,0 +1,181 @@
+"""A data set: its splits, and the chunks of ground in which they are read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terratutor.data.labels import Labels
+from terratutor.data.legend import UNKNOWN, Indices, Legend
+from terratutor.errors import InputError, nearest
+from terratutor.geo.crs import DEGREES
+from terratutor.geo.grid import Grid, Window
+from terratutor.geo.imagery import Imagery
+from terratutor.geo.mosaic import Sheet
+from terratutor.geo.resampling import Pixels
+from terratutor.outputs import fingerprint
+
+CHUNK_SIDE = 1024
+
+
+class Chunk(NamedTuple):
+    """A window of one sheet, at the data set's pixel size: the unit of decoding and caching."""
+
+    split: str
+    sheet: int
+    window: Window
+
+    @property
+    def name(self) -> str:
+        return f"{self.split}-{self.sheet}-{self.window.row}-{self.window.col}"
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    name: str
+    imagery: Imagery
+    labels: Labels | None
+    pixel_size: float | None
+    date: str | None = None
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        return self.imagery.images.sheets
+
+    def grid(self, sheet: Sheet) -> Grid:
+        """A sheet's grid at the data set's pixel size."""
+        ratios = sheet.grid.ratios_to(self.pixel_size)
+        return sheet.grid if ratios == (1, 1) else sheet.grid.coarsened(*ratios)
+
+    def place(self, chunk: Chunk) -> tuple[Sheet, Grid]:
+        sheet = self.sheets[chunk.sheet]
+        grid = self.grid(sheet)
+        return sheet, grid if chunk.window == grid.window else grid.crop(chunk.window)
+
+    @cached_property
+    def chunks(self) -> list[Chunk]:
+        return [
+            Chunk(self.name, number, window)
+            for number, sheet in enumerate(self.sheets)
+            for window in self.grid(sheet).window.split(CHUNK_SIDE)
+        ]
+
+    @cached_property
+    def labelled_chunks(self) -> list[Chunk]:
+        """Those that may hold a label."""
+        return [chunk for chunk in self.chunks if self.labels and self.labels.touches(*self.place(chunk))]
+
+    def sharing(self, sheet: Sheet, grid: Grid) -> list[Sheet]:
+        """Our sheets that show some of the ground in `grid`, a part of any split's `sheet`."""
+        if not sheet.grid.placed:
+            return [self._by_path[sheet.path]] if sheet.path in self._by_path else []
+        return [other for other in self.imagery.images.touching(grid) if other.grid.placed]
+
+    def shown(self, sheets: Sequence[Sheet], grid: Grid) -> NDArray[np.bool_]:
+        """Where any of some sheets has data."""
+        return np.asarray(~np.isnan(self.imagery.only(sheets).read(sheets[0].names[:1], grid)[0]))
+
+    def reference(self, sheet: Sheet, grid: Grid) -> Indices:
+        """A sheet's labels, less the ground that an earlier sheet shows: each place counts once."""
+        if self.labels is None:
+            return np.full(grid.shape, UNKNOWN, np.uint8)
+        indices = self.labels.read(sheet, grid)
+        sharing = self.sharing(sheet, grid)
+        if sheet in sharing and (earlier := sharing[: sharing.index(sheet)]):
+            indices[self.shown(earlier, grid)] = UNKNOWN
+        return indices
+
+    def labelled(self, sheets: Sequence[Sheet], grid: Grid) -> NDArray[np.bool_]:
+        """Where any of some sheets has both data and a label."""
+        result = np.zeros(grid.shape, bool)
+        for sheet in sheets:
+            if self.labels and self.labels.touches(sheet, grid):
+                result |= (self.labels.read(sheet, grid) != UNKNOWN) & self.shown([sheet], grid)
+        return result
+
+    @cached_property
+    def _by_path(self) -> dict[str, Sheet]:
+        return {sheet.path: sheet for sheet in self.sheets}
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    source: str
+    """What the user gave, for messages."""
+    inputs: tuple[str, ...]
+    privileged: tuple[str, ...]
+    file_tags: tuple[str | None, ...]
+    """What the first image calls its own bands."""
+    legend: Legend
+    pixel_size: float | None
+    splits: Mapping[str, Split]
+    notes: tuple[str, ...] = ()
+    """What was decided for the user."""
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        return self.inputs + self.privileged
+
+    @property
+    def first_sheet(self) -> Sheet:
+        return next(iter(self.splits.values())).sheets[0]
+
+    def split(self, name: str) -> Split:
+        if name not in self.splits:
+            raise InputError(f"{self.source} has no '{name}' split. {nearest(name, self.splits)}")
+        return self.splits[name]
+
+    def decode(self, chunk: Chunk) -> tuple[Pixels, Indices]:
+        """Every band, and the labels of the pixels that have all the inputs."""
+        split = self.splits[chunk.split]
+        sheet, grid = split.place(chunk)
+        values = split.imagery.only([sheet]).read(self.bands, grid)
+        labels = split.reference(sheet, grid)
+        labels[np.isnan(values[: len(self.inputs)]).any(axis=0)] = UNKNOWN
+        return values, labels
+
+    def held_out(self, chunk: Chunk) -> NDArray[np.bool_]:
+        """The ground in a chunk that will be scored, and so must not be learnt from in any way."""
+        own = self.splits[chunk.split]
+        sheet, grid = own.place(chunk)
+        result = np.zeros(grid.shape, bool)
+        for split in self.scored_splits():
+            if not other_dates(own, split):
+                result |= split.labelled(split.sharing(sheet, grid), grid)
+        return result
+
+    def scored_splits(self) -> Iterator[Split]:
+        return (split for name, split in self.splits.items() if name not in ("train", "unlabelled"))
+
+    def bounds(self) -> list[float] | None:
+        """West, south, east and north of the training images, in degrees."""
+        sheets = self.splits["train"].sheets
+        grids = [sheet.grid for sheet in sheets[:: len(sheets) // 2000 + 1] if sheet.grid.pixel_metres()]
+        if not grids:
+            return None
+        points = np.concatenate([grid.outline(DEGREES) for grid in grids])
+        return [round(float(value), 4) for value in (*points.min(axis=0), *points.max(axis=0))]
+
+    def paths(self) -> list[str]:
+        """Every file that the data set reads."""
+        found = [self.source]
+        for split in self.splits.values():
+            found += split.imagery.paths() + (split.labels.files.paths() if split.labels else [])
+        return found
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any file or key that changes a pixel or a label."""
+        splits = [
+            fingerprint(name, split.imagery.identity(), split.labels and split.labels.identity())
+            for name, split in self.splits.items()
+        ]
+        return fingerprint(self.inputs, self.privileged, self.pixel_size, splits)
+
+
+def other_dates(one: Split, other: Split) -> bool:
+    """Whether two splits are declared to show their ground at different times."""
+    return one.date != other.date

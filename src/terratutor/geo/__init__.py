@@ -1,0 +1,1 @@
+"""Grids, and the reading and writing of rasters and vectors."""

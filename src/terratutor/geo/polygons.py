@@ -1,0 +1,53 @@
+"""A map's patches as polygons in a GeoPackage."""
+
+import errno
+import math
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import shapely
+from rasterio.features import shapes, sieve
+
+from terratutor.geo.gdal import opened
+from terratutor.geo.raster import Raster
+from terratutor.outputs import atomic
+
+MAX_PIXELS = 400_000_000
+"""Tracing holds the map and its polygons in memory."""
+
+
+def write_polygons(raster: Raster, names: Mapping[int, str], min_area: float, path: Path) -> None:
+    """Patches under `min_area` square metres (pixels, with no CRS) first join their largest neighbour."""
+    import pyogrio
+
+    grid = raster.grid
+    with opened(raster.path) as dataset:
+        codes = dataset.read(1)
+    mapped, pixel_area = codes != raster.nodata[0], (grid.pixel_hectares() or 1e-4) * 1e4
+    smallest = min(math.ceil(min_area / pixel_area), codes.size - 1)
+    if smallest > 1:
+        codes = sieve(codes, smallest, mask=mapped)
+    traced = shapes(codes, mask=mapped, transform=grid.transform)
+    with atomic(path) as draft:
+        while (batch := list(islice(traced, 20_000))) or not draft.exists():
+            polygons = np.array([shapely.geometry.shape(outline) for outline, _ in batch], object)
+            code = np.array([value for _, value in batch], np.int32)
+            area = shapely.area(polygons) / abs(grid.transform.determinant) * pixel_area
+            kept = area >= min_area * (1 - 1e-9)  # an island in nodata has no neighbour to join
+            columns = [code[kept], np.array([names[value] for value in code[kept]], object), area[kept]]
+            try:
+                pyogrio.raw.write(
+                    draft,
+                    shapely.to_wkb(polygons[kept]),
+                    columns,
+                    ["code", "name", "area_m2" if grid.crs else "area_px"],
+                    layer="land_cover",
+                    driver="GPKG",
+                    geometry_type="Polygon",
+                    crs=grid.crs,
+                    append=draft.exists(),
+                )
+            except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+                raise OSError(errno.EIO, f"It could not be written ({error})", str(path)) from None

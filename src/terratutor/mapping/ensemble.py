@@ -1,0 +1,112 @@
+"""One model or several as a single function from pixels to logits (thesis 4.11)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terratutor.data.statistics import Band
+from terratutor.errors import InputError
+from terratutor.geo.grid import SCALE_TOLERANCE
+from terratutor.geo.resampling import Pixels
+from terratutor.mapping.runtime import Engine, Logits, Runtime
+from terratutor.mapping.upsampling import ringed, softmax, upsample
+from terratutor.model.card import IMAGE, Card, Geometry
+from terratutor.model.file import Model, damaged
+
+Predictor = Callable[[Pixels], Logits]
+"""Takes the ensemble's bands, with no NaN, on sides that its geometry allows."""
+
+FLIPS: tuple[tuple[int, ...], ...] = ((), (0,), (1,), (0, 1))
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Members' probabilities are averaged, each softened by its temperature. They may take other bands."""
+
+    models: tuple[Model, ...]
+    temperatures: tuple[float, ...]
+    flips: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.temperatures) != len(self.models) or not all(0 < t < 1e6 for t in self.temperatures):
+            raise InputError(
+                f"--temperature is {list(self.temperatures)}, for {len(self.models)} models. "
+                "Give one number above 0 for each, in their order."
+            )
+        first = self.models[0]
+        for model in self.models[1:]:
+            if _classes(model.card) != _classes(first.card):
+                raise InputError(f"{model.path} has other classes than {first.path}. Join models of one legend.")
+            sizes = model.card.pixel_size, first.card.pixel_size
+            if abs((sizes[0] or 1e-9) / (sizes[1] or 1e-9) - 1) > SCALE_TOLERANCE:
+                raise InputError(
+                    f"{model.path} has pixels of {sizes[0]} m and {first.path} of {sizes[1]} m. "
+                    "Join models of one pixel size."
+                )
+
+    @property
+    def card(self) -> Card:
+        return self.models[0].card
+
+    @property
+    def bands(self) -> list[Band]:
+        bands: dict[str, Band] = {}
+        for band in (band for model in self.models for band in model.card.bands):
+            bands.setdefault(band.name.casefold(), band)
+        return list(bands.values())
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+    @property
+    def geometry(self) -> Geometry:
+        parts = [model.card.geometry for model in self.models]
+        return Geometry(
+            stride=int(np.gcd.reduce([part.stride for part in parts])),
+            multiple=int(np.lcm.reduce([part.multiple for part in parts])),
+            reach=max(part.reach for part in parts),
+            activations=sum(part.activations for part in parts),
+        )
+
+    def identity(self) -> object:
+        return [model.identity() for model in self.models], self.temperatures, self.flips
+
+    def open(self, engines: Sequence[Engine], threads: int, streams: int) -> Predictor:
+        names, stride = [name.casefold() for name in self.band_names], self.geometry.stride
+        members = [
+            _Member(model, engine.open(model, threads, streams), temperature, names, stride)
+            for model, engine, temperature in zip(self.models, engines, self.temperatures, strict=True)
+        ]
+        views = [(member, axes) for member in members for axes in (FLIPS if self.flips else FLIPS[:1])]
+
+        def predict(pixels: Pixels) -> Logits:
+            if len(views) == 1:
+                return members[0](pixels, ())
+            total = sum(softmax(member(pixels, axes)) for member, axes in views)
+            return np.asarray(np.log(np.maximum(total / len(views), np.float32(1e-20))))
+
+        return predict
+
+
+def _classes(card: Card) -> list[tuple[int, str]]:
+    return [(item.code, item.name.casefold()) for item in card.legend.classes]
+
+
+class _Member:
+    def __init__(self, model: Model, run: Runtime, temperature: float, names: list[str], stride: int) -> None:
+        self._model, self._run, self._temperature = model, run, np.float32(temperature)
+        self._bands = [names.index(name.casefold()) for name in model.card.band_names]
+        self._factor = model.card.geometry.stride // stride
+
+    def __call__(self, pixels: Pixels, flipped: tuple[int, ...]) -> Logits:
+        card = self._model.card
+        own = pixels if self._bands == list(range(len(pixels))) else pixels[self._bands]
+        image: NDArray[np.float32] = np.ascontiguousarray(np.flip(own, [a + 1 for a in flipped]), np.float32)
+        logits = np.flip(self._run({IMAGE: image[None]}), flipped)
+        if logits.shape != (*(side // card.geometry.stride for side in image.shape[1:]), len(card.legend)):
+            raise damaged(self._model.path, "its graph does not match its card")
+        logits = logits if self._temperature == 1 else logits / self._temperature
+        return logits if self._factor == 1 else upsample(ringed(logits), self._factor, self._factor)

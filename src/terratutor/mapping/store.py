@@ -1,0 +1,90 @@
+"""Finished blocks on disk, and the maps made from them.
+
+A block is a folder of small GeoTIFFs, one for each product and row of tiles. It is renamed into place once
+whole, so whatever survives a kill can be trusted.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terratutor.data.legend import Legend
+from terratutor.geo.cog import write_cog, write_part
+from terratutor.geo.grid import Grid, Window
+from terratutor.mapping.pipeline import Pipeline, Task, Tile
+from terratutor.mapping.products import PRODUCTS
+from terratutor.mapping.tiling import Block
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    legend: Legend
+    products: tuple[str, ...]
+
+    def has_block(self, name: str, block: Block) -> bool:
+        return self._block(name, block).exists()
+
+    def has_maps(self, name: str) -> bool:
+        return (self.folder / f"{name}.done").exists()
+
+    def map_blocks(self, pipeline: Pipeline, tasks: Iterable[Task]) -> Iterator[Tile]:
+        """Map and store blocks. Yields each tile once it is done; a block's last, once the block is safe."""
+        percents = any(PRODUCTS[name].needs_percents for name in self.products)
+        rows: dict[str, NDArray[Any]] = {}
+        draft = None
+        with closing(pipeline.run(tasks, percents=percents)) as pieces:
+            for tile, piece in pieces:
+                draft = draft or self._draft()
+                strip = tile.job.map_window(Block(tile.block.rows[tile.row :][:1], tile.block.cols).window)
+                for name in self.products if piece else ():
+                    assert piece is not None
+                    if name not in rows:
+                        style = PRODUCTS[name].style(self.legend)
+                        rows[name] = np.full((len(style.descriptions), *strip[2:]), style.nodata, style.dtype)
+                    rows[name][:, *piece.window.within(strip).slices] = PRODUCTS[name].encode(piece, self.legend)
+                while tile.ends_row and rows:
+                    name, values = rows.popitem()
+                    write_part(draft / f"{name}_{'_'.join(map(str, strip))}.tif", values)
+                if tile.ends_block:
+                    self._commit(draft, self._block(tile.job.name, tile.block))
+                    draft = None
+                yield tile
+
+    def write_maps(self, name: str, grid: Grid, paths: Mapping[str, Path], threads: int) -> None:
+        """Join a job's blocks into a file for each product, and let the blocks go."""
+        if self.has_maps(name):  # a cluster may run a task twice
+            return
+        scratch = self._draft()
+        for product, path in paths.items():
+            files = sorted((self.folder / name).glob(f"*/{product}_*.tif"))
+            parts = [(file, Window(*map(int, file.stem.split("_")[1:]))) for file in files]
+            write_cog(path, grid, PRODUCTS[product].style(self.legend), parts, scratch, threads)
+        (self.folder / f"{name}.done").touch()
+        shutil.rmtree(scratch)
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+
+    def _block(self, name: str, block: Block) -> Path:
+        return self.folder / name / f"{block.window.row}_{block.window.col}"
+
+    def _draft(self) -> Path:
+        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+        shutil.copymode(self.folder, draft)  # workers may run as other users
+        return draft
+
+    @staticmethod
+    def _commit(draft: Path, final: Path) -> None:
+        final.parent.mkdir(exist_ok=True)
+        try:
+            draft.rename(final)
+        except OSError:
+            if not final.exists():
+                raise
+            shutil.rmtree(draft)  # a worker that was given up for dead finished the same block

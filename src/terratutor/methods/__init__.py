@@ -1,0 +1,1 @@
+"""One file for each way of learning: its stages, what a step sees, and its loss."""

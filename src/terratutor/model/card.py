@@ -1,0 +1,77 @@
+"""The card: all that a model file says about itself, as JSON."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from terratutor.data.legend import Legend
+from terratutor.data.statistics import Band
+from terratutor.geo.raster import MAX_BANDS
+from terratutor.schema import Schema
+from terratutor.scoring.confusion import Scores
+
+FORMAT = 1
+"""The version of the model file. Whatever changes the meaning of a stored file raises it, with a migration."""
+
+IMAGE, LOGITS = "image", "logits"
+"""The names of a network's main input and output."""
+
+Word = Annotated[str, StringConstraints(pattern=r"^[\w.+-]{1,100}$")]
+"""A name in a catalogue. It can hold no path or address."""
+
+
+class Architecture(Schema):
+    network: Word
+    encoder: Word | None = None
+    library: Literal["timm", "smp"] = "timm"
+    """Whose catalogue the encoder's name is from."""
+
+
+class Geometry(Schema):
+    """What mapping must know of a network to cut tiles for it. Lengths are in pixels."""
+
+    stride: int = Field(ge=1, le=32)
+    """Input pixels to one of the output's, each way."""
+    multiple: int = Field(ge=1, le=256)
+    """The sides of an input are multiples of this."""
+    reach: int = Field(ge=0, le=1024)
+    """How far from a pixel the context that decides its class extends."""
+    activations: float = Field(gt=0, le=100_000)
+    """The size of the largest layer, in values per input pixel."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if self.multiple % self.stride:
+            raise ValueError("its stride does not divide its tile sides.")
+        return self
+
+
+class Card(Schema):
+    format: int = FORMAT
+    task: Literal["land-cover"] = "land-cover"
+    architecture: Architecture
+    inputs: dict[Literal["image"], Annotated[tuple[Band, ...], Field(min_length=1, max_length=MAX_BANDS)]] = Field(
+        min_length=1
+    )
+    """Each input's bands, with the statistics that scale them."""
+    file_bands: tuple[str, ...] = Field((), max_length=MAX_BANDS)
+    file_tags: tuple[str | None, ...] = Field((), max_length=MAX_BANDS)
+    """The bands of the training files in order: as the user named them, and as the files did."""
+    pixel_size: float | None = Field(ge=0.001, le=100_000)
+    """Metres; None for a model trained on images with no CRS."""
+    tile_size: int = Field(ge=1, le=8192)
+    """The side of the training crops."""
+    geometry: Geometry
+    legend: Legend
+    scores: dict[str, Scores] = Field(default_factory=dict)
+    int8_cost: float | None = None
+    """The validation mIoU that the int8 graph loses; None where there is no such graph."""
+    provenance: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def bands(self) -> tuple[Band, ...]:
+        return self.inputs["image"]
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]

@@ -1,0 +1,81 @@
+"""PNG previews with a legend: of a map, and of labels over their imagery."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from terratutor.data.dataset import Chunk, Dataset
+from terratutor.data.legend import UNKNOWN, Indices, Legend
+from terratutor.geo.gdal import opened
+from terratutor.geo.raster import Raster
+from terratutor.outputs import atomic
+from terratutor.report.pictures import display_bands, photograph
+
+_LONGEST = 1600
+
+
+def preview_map(raster: Raster, legend: Legend, path: Path) -> None:
+    shrink = max(max(raster.grid.shape) / _LONGEST, 1)
+    with opened(raster.path) as dataset:
+        indices = legend.to_indices(dataset.read(1, out_shape=[math.ceil(s / shrink) for s in raster.grid.shape]))
+    _save([("", legend.paint(indices))], [indices], legend, path)
+
+
+def preview_labels(dataset: Dataset, chunks: Sequence[Chunk], path: Path) -> None:
+    """Outlines over a light wash, so that a shift against the imagery shows."""
+    panels, shown = [], []
+    for chunk in chunks:
+        values, labels = dataset.decode(chunk)
+        picture = photograph(values[[dataset.bands.index(name) for name in display_bands(dataset.bands)]])
+        zoom = max(600 // max(labels.shape), 1)
+        picture, labels = (array.repeat(zoom, 0).repeat(zoom, 1) for array in (picture, labels))
+        edge = np.zeros(labels.shape, bool)
+        for edges, indices in ((edge, labels), (edge.T, labels.T)):
+            differs = indices[1:] != indices[:-1]
+            edges[1:] |= differs
+            edges[:-1] |= differs
+        opacity = (np.where(edge, 1, 0.25) * (labels != UNKNOWN))[..., None]
+        blend = picture * (1 - opacity) + dataset.legend.paint(labels)[..., :3] * opacity
+        name = Path(dataset.splits[chunk.split].sheets[chunk.sheet].path).name
+        panels.append((f"{chunk.split}: {name}", blend.astype(np.uint8)))
+        shown.append(labels)
+    _save(panels, shown, dataset.legend, path)
+
+
+def _save(
+    panels: Sequence[tuple[str, NDArray[np.uint8]]], shown: Sequence[Indices], legend: Legend, path: Path
+) -> None:
+    present = sorted({int(index) for indices in shown for index in np.unique(indices)} - {UNKNOWN})
+    columns = min(len(panels), 3 if len(panels) > 4 else 2)
+    rows, aspect = math.ceil(len(panels) / columns), panels[0][1].shape[0] / panels[0][1].shape[1]
+    side = 10 if len(panels) == 1 else 5.5
+    width, height = max(side / max(aspect, 1), 2) * columns, max(side * min(aspect, 1), 2) * rows
+    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(width, height), dpi=130)
+        figure.subplots_adjust(0, 0, 1, 1, 0.02, 0.08)
+        for number, (title, picture) in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, number)
+            axes.imshow(picture, interpolation="nearest" if picture.shape[-1] == 4 else "antialiased")
+            axes.set_title(title, fontsize=10)
+            axes.set_axis_off()
+        entries = [legend.classes[index] for index in present]
+        patches = [Patch(facecolor=item.color, edgecolor="#555555", linewidth=0.5) for item in entries]
+        names = [f"{item.code}  {item.name[:40]}" for item in entries]
+        figure.legend(
+            patches,
+            names,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            frameon=False,
+            ncols=len(names) // 40 + 1,
+        )
+        with atomic(path) as draft:
+            figure.savefig(draft, format="png", bbox_inches="tight")

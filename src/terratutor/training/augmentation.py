@@ -1,0 +1,45 @@
+"""Random views of a batch, made on its device. Every band and the labels get the same geometry."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from terratutor.geo.bands import RGB
+from terratutor.training.batch import Batch
+from terratutor.training.settings import Settings
+
+
+def augment(batch: Batch, settings: Settings, random: np.random.Generator) -> Batch:
+    """Changes the batch's tensors in place."""
+    count = len(batch.labels)
+
+    def chosen(chance: float) -> Tensor:
+        return torch.from_numpy(np.flatnonzero(random.random(count) < chance)).to(batch.labels.device)
+
+    turns = [lambda x: x.flip(-1), lambda x: x.flip(-2), lambda x: x.transpose(-1, -2)]
+    for turn in turns[: 3 if settings.transpose else 2]:
+        crops = chosen(0.5)
+        for tensor in (batch.values, batch.labels):
+            tensor[crops] = turn(tensor[crops])
+
+    colours = [at for at, name in enumerate(batch.names) if name.casefold() in RGB]
+    if colours and settings.jitter:
+        crops = chosen(settings.jitter_chance)
+        factors = random.uniform(1 - settings.jitter, 1 + settings.jitter, (3, len(crops), 1, 1, 1))
+        where = crops[:, None], torch.tensor(colours, device=crops.device)
+        batch.values[where] = _jitter(batch.values[where], *torch.from_numpy(factors).to(batch.values))
+
+    for crop in chosen(settings.cutmix).tolist():
+        side = batch.labels.shape[-1]
+        height, width = random.integers(side // 3, side * 3 // 4 + 1, 2).tolist()
+        row, col = random.integers((side - height + 1, side - width + 1)).tolist()
+        patch = (..., slice(row, row + height), slice(col, col + width))
+        for tensor in (batch.values, batch.labels):
+            tensor[crop][patch] = tensor[crop - 1][patch]
+    return batch
+
+
+def _jitter(colours: Tensor, brightness: Tensor, contrast: Tensor, saturation: Tensor) -> Tensor:
+    grey = colours.mean(dim=1, keepdim=True)
+    level = grey.nanmean(dim=(2, 3), keepdim=True)
+    return ((grey - level + (colours - grey) * saturation) * contrast + level) * brightness

@@ -1,0 +1,133 @@
+"""From a torch network to the parts of a model file."""
+
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from terratutor.mapping.runtime import import_onnxruntime
+from terratutor.model.card import IMAGE, LOGITS, Geometry
+from terratutor.networks.network import Network
+
+OPSET = 17
+_PROBE = 256
+_REACH_SHARE = 0.9
+
+
+class _Graph(nn.Module):
+    """Logits with the classes last, where choosing among them is fastest."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        logits: Tensor = self.network({IMAGE: image})[LOGITS]
+        return logits.permute(0, 2, 3, 1)
+
+
+def weights_of(network: Network) -> bytes:
+    return safetensors.torch.save({k: v.contiguous().clone() for k, v in network.body.state_dict().items()})
+
+
+def graph_of(network: Network) -> bytes:
+    """An ONNX graph for any batch and any sides that the network takes."""
+    buffer, side = io.BytesIO(), 4 * network.body.multiple
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            _Graph(network).eval(),
+            (torch.zeros(1, len(network.bands), side, side),),
+            buffer,  # type: ignore[arg-type]
+            input_names=[IMAGE],
+            output_names=[LOGITS],
+            dynamic_axes={
+                IMAGE: {0: "batch", 2: "height", 3: "width"},
+                LOGITS: {0: "batch", 1: "rows", 2: "cols"},
+            },
+            opset_version=OPSET,
+            dynamo=False,  # the newer exporter takes ten times as long, which would come out of the budget
+        )
+    return buffer.getvalue()
+
+
+def geometry_of(network: Network) -> Geometry:
+    """Measured, so that it holds for any architecture.
+
+    The reach is the distance, along an axis, within which nine tenths of a pixel's gradient lies.
+    """
+    largest = [len(network.bands) * _PROBE**2]
+
+    def note(_module: nn.Module, inputs: Any, output: Tensor) -> None:
+        largest.extend([output[0].numel(), inputs[0][0].numel()])
+
+    hooks = [m.register_forward_hook(note) for m in network.modules() if isinstance(m, nn.Conv2d)]
+    noise = torch.randn(2, len(network.bands), _PROBE, _PROBE, generator=torch.Generator().manual_seed(0))
+    image = (network.mean + 0.5 * network.std * noise).requires_grad_()
+    logits = network.eval()({IMAGE: image})[LOGITS]
+    for hook in hooks:
+        hook.remove()
+    middle = logits.shape[-1] // 2
+    (gradient,) = torch.autograd.grad(logits[..., middle, middle].square().sum(), image)
+    profile = (gradient * network.std).abs().sum(dim=(0, 1, 2)).numpy()
+    within = np.cumsum(np.bincount(np.abs(np.arange(_PROBE) - _PROBE // 2), profile))
+    return Geometry(
+        stride=network.body.stride,
+        multiple=network.body.multiple,
+        reach=int(np.searchsorted(within, _REACH_SHARE * within[-1])),
+        activations=max(largest) / _PROBE**2,
+    )
+
+
+def quantise(graph: bytes, crops: Sequence[NDArray[np.float32]]) -> bytes:
+    """An int8 graph, with the range of each layer found on some (bands, side, side) crops."""
+    import_onnxruntime()
+    from onnxruntime import quantization
+
+    class Crops(quantization.CalibrationDataReader):  # type: ignore[misc]
+        feed = iter([{IMAGE: np.stack(crops[start : start + 8])} for start in range(0, len(crops), 8)])
+
+        def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+            return next(self.feed, None)
+
+    model = onnx.load_from_string(graph)
+    convolutions = [node.name for node in model.graph.node if node.op_type == "Conv"]
+    with tempfile.TemporaryDirectory() as folder, _unlogged():
+        source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        source.write_bytes(graph)
+        quantization.quantize_static(
+            source,
+            target,
+            Crops(),
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights: without VNNI, sums of 8-bit products saturate
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "Resize", "Concat"],
+            nodes_to_exclude=convolutions[-1:],  # rounded logits would tie
+        )
+        return target.read_bytes()
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """The quantiser logs advice on the root logger, which would also give that logger a handler for good."""
+    root, silent, level = logging.getLogger(), logging.NullHandler(), logging.getLogger().level
+    root.addHandler(silent)
+    root.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        root.setLevel(level)
+        root.removeHandler(silent)

@@ -1,0 +1,207 @@
+"""The one training loop, on Lightning: a stage's steps, its validation and its checkpoints."""
+
+import itertools
+import logging
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import lightning
+import numpy as np
+import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from terratutor import progress
+from terratutor.data.sampling import Sampler
+from terratutor.errors import InputError
+from terratutor.networks.network import Network
+from terratutor.scoring.confusion import Scores
+from terratutor.training.augmentation import augment
+from terratutor.training.batch import Batch
+from terratutor.training.budget import Allowance, Clock
+from terratutor.training.settings import Settings
+from terratutor.training.stage import Lesson
+
+_VALIDATIONS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.93, 1.0)
+"""The shares of a stage after which it is scored."""
+
+
+@dataclass
+class State:
+    """All that a stage needs to go on after a kill, as tensors and plain values."""
+
+    step: int = 0
+    finished: bool = False
+    weights: dict[str, Tensor] | None = None
+    optimizer: dict[str, Any] | None = None
+    losses: list[float] = field(default_factory=list)
+    """Since the last validation."""
+    history: list[dict[str, Any]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] | None = None
+    best_scores: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Course:
+    """What one stage trains on, for how long, and how it is scored and saved."""
+
+    name: str
+    settings: Settings
+    sampler: Sampler
+    seed: int
+    allowance: Allowance
+    clock: Clock
+    validate: Callable[[Network], Scores]
+    save: Callable[[State], None]
+    slow_encoder: bool
+
+
+def rate_at(progress: float, schedule: str) -> float:
+    """The share of the peak learning rate: a short ramp, a plateau, and a straight fall to zero."""
+    return 1.0 if schedule == "constant" else min(0.02 + progress / 0.08, 1.0) * min((1 - progress) / 0.7, 1.0)
+
+
+class _Steps(Dataset[tuple[Tensor, Tensor]]):
+    def __init__(self, sampler: Sampler, seed: int, size: int) -> None:
+        self._sampler, self._seed, self._size = sampler, seed, size
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+        crops = self._sampler.batch(self._seed, step, self._size)
+        return torch.from_numpy(crops.values), torch.from_numpy(crops.labels)
+
+
+class _Learner(lightning.LightningModule):
+    def __init__(self, network: Network, lesson: Lesson, course: Course, state: State) -> None:
+        super().__init__()
+        self.network, self.lesson, self._course, self._state = network, lesson, course, state
+        self._saved = course.clock()
+
+    def _progress(self) -> float:
+        return self._course.allowance.progress(self._state.step, self._course.clock())
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        settings = self._course.settings
+        groups: dict[float, list[Tensor]] = {}
+        for name, parameter in self.network.named_parameters():
+            slow = self._course.slow_encoder and ".encoder." in name
+            groups.setdefault(settings.encoder_rate if slow else 1.0, []).append(parameter)
+        optimizer = torch.optim.AdamW(
+            [{"params": group, "peak": share * settings.learning_rate} for share, group in groups.items()],
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        if self._state.optimizer:
+            optimizer.load_state_dict(self._state.optimizer)
+        return optimizer
+
+    def training_step(self, crops: tuple[Tensor, Tensor], _: int) -> Tensor:
+        course, done = self._course, self._progress()
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = group["peak"] * rate_at(done, course.settings.schedule)
+        # Seeding every step makes a resumed run the same as one that was never stopped.
+        random = np.random.default_rng([course.seed, self._state.step, 1])
+        torch.manual_seed(int(random.integers(1 << 62)))
+        batch = augment(Batch(course.sampler.cache.dataset.bands, *crops), course.settings, random)
+        loss: Tensor = self.lesson(self.network, batch, done)
+        return loss
+
+    def on_train_batch_end(self, outputs: Any, *_: Any) -> None:
+        course, state = self._course, self._state
+        state.step += 1
+        state.losses.append(float(outputs["loss"]))
+        if not np.isfinite(state.losses[-1]):
+            raise InputError(
+                f"The {course.name}'s loss is not finite at step {state.step}, with a learning rate of "
+                f"{course.settings.learning_rate:g}. Lower it with --set learning_rate=."
+            )
+        done = self._progress()
+        last = state.history[-1]["progress"] if state.history else 0
+        if any(last < mark <= done for mark in _VALIDATIONS):
+            self._validate(done)
+        state.finished = self.trainer.should_stop = done >= 1
+        if state.finished or course.clock() - self._saved >= course.settings.checkpoint_seconds:
+            state.weights = None if state.finished else self.network.state_dict()
+            state.optimizer = None if state.finished else self.trainer.optimizers[0].state_dict()
+            course.save(state)
+            self._saved = course.clock()
+        best = (state.best_scores or {}).get("miou")
+        progress.report(f"Training the {course.name}", done, "" if best is None else f"val mIoU {best:.3f}")
+
+    def _validate(self, done: float) -> None:
+        state, scores = self._state, self._course.validate(self.network)
+        self.network.train()
+        point = {"step": state.step, "progress": done, "seconds": self._course.clock()}
+        state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
+        state.losses = []
+        if (scores.miou or 0) >= ((state.best_scores or {}).get("miou") or 0):  # of equals, the later
+            state.best_scores = scores.model_dump()
+            state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
+
+
+def half_precision(device: str, settings: Settings) -> torch.dtype | None:
+    """The 16-bit type that this hardware computes in natively, if any."""
+    if settings.precision == "fp32" or device == "mps":
+        return None
+    if device != "cpu":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    abilities = torch.cpu.get_capabilities()
+    return torch.bfloat16 if abilities.get("avx512_bf16") or abilities.get("amx_bf16") else None
+
+
+def fit(network: Network, lesson: Lesson, course: Course, state: State, device: str, threads: int) -> None:
+    """Train from `state` to the end of the allowance. The best weights are left in `state`."""
+    if state.weights:
+        network.load_state_dict(state.weights)
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    # On a CPU the cores are better spent on the network: cutting a batch takes a hundredth of a step.
+    workers = 0 if device == "cpu" else min(threads - 1, 8)
+    loader = DataLoader(
+        _Steps(course.sampler, course.seed, course.settings.batch),
+        batch_size=None,
+        sampler=itertools.count(state.step),
+        num_workers=workers,
+        pin_memory=device.startswith("cuda"),
+    )
+    kind, _, number = device.partition(":")
+    names: dict[torch.dtype | None, Any] = {
+        None: "32-true",
+        torch.bfloat16: "bf16-mixed",
+        torch.float16: "16-mixed",
+    }
+    with _lightning_tamed():
+        trainer = lightning.Trainer(
+            accelerator=kind,
+            devices=[int(number)] if number else 1,
+            precision=names[half_precision(device, course.settings)],
+            max_epochs=1,
+            barebones=True,
+            plugins=[LightningEnvironment()],
+        )
+        trainer.fit(_Learner(network, lesson, course, state), loader)
+
+
+@contextmanager
+def _lightning_tamed() -> Iterator[None]:
+    """Lightning prints advice, and answers Ctrl-C or SIGTERM by leaving the process, with status 0 or 1."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            for logger in loggers:
+                logger.setLevel(logging.ERROR)
+            yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+        if on_interrupt and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, on_interrupt)

@@ -1,0 +1,114 @@
+"""The end of a training run: the model file, its scores and the report, in a time known beforehand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from terratutor.data.dataset import Dataset
+from terratutor.data.legend import UNKNOWN
+from terratutor.data.sampling import Sampler
+from terratutor.data.survey import FIRST_LOOK, spread
+from terratutor.geo.grid import Window
+from terratutor.mapping.ensemble import Ensemble
+from terratutor.model.file import Model, save_model
+from terratutor.outputs import write_json
+from terratutor.report.pictures import display_bands
+from terratutor.report.training import Example, StageRecord, write_report
+from terratutor.scoring.confusion import Scores
+from terratutor.training.run import Run, Trained
+from terratutor.workflows.evaluate import in_place_of_test
+from terratutor.workflows.hardware import Hardware
+from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of, validated
+from terratutor.workflows.scoring import native_place, pieces, score
+
+_EXAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Finish:
+    run: Run
+    scored_pixels: float
+    """The most of a split that is scored at the end."""
+    watched_pixels: float
+    """The most of `val` that is scored at each point of the learning curve."""
+    seconds: float
+    """What the end is expected to take."""
+
+    @classmethod
+    def within(cls, run: Run, bands: Sequence[str], minutes: float | None) -> "Finish":
+        """Under a time budget, scoring gets a few per cent of it."""
+        if minutes is None:
+            return cls(run, FIRST_LOOK / 4, FIRST_LOOK / 20, 0)
+        rate = run.seconds_per_pixel(bands, "cpu")
+        most = min(0.04 * 60 * minutes / rate, FIRST_LOOK)
+        watched = min(0.005 * 60 * minutes / run.seconds_per_pixel(bands, run.device), FIRST_LOOK / 4)
+        val, test = (
+            sum(chunk.window.size for chunk in spread(split.labelled_chunks, most)) if split else 0
+            for split in map(run.cache.dataset.splits.get, ("val", "test"))
+        )
+        # Exporting, calibrating and drawing cost about as much as mapping twelve megapixels.
+        return cls(run, most, watched, 2 + rate * (12e6 + 1.5 * val + test))
+
+    def write(
+        self,
+        trained: Sequence[Trained],
+        record: dict[str, Any],
+        model: Path,
+        report: Path,
+        scores: Path,
+        settings: Path,
+    ) -> Scores:
+        run, dataset, network = self.run, self.run.cache.dataset, trained[-1].network
+        stages = [StageRecord(t.name, t.network.band_names, t.steps, t.history, t.scores) for t in trained]
+        summary = [{"name": s.name, "bands": s.bands, "steps": s.steps, "val_miou": s.scores.miou} for s in stages]
+        provenance = record | {"stages": summary, "bounds": dataset.bounds()}
+        provenance["settings"] = record["settings"] | {"pretrained": bool(run.settings.pretrained)}  # no paths
+        card = describe(
+            network,
+            provenance,
+            architecture=run.settings.architecture,
+            pixel_size=dataset.pixel_size,
+            tile_size=run.settings.crop,
+            legend=dataset.legend,
+            **files_of(dataset),
+        )
+        needs_all = bool(set(network.band_names) & set(dataset.privileged))
+        sampler = Sampler(run.cache, run.survey.splits["train"], CALIBRATION_SIDE, needs_all=needs_all)
+        parts = parts_of(network, sampler if run.settings.int8 else None)
+        card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, self.scored_pixels).card
+        # The model is safe before the test split is touched, whatever is wrong with that.
+        saved, hardware = save_model(model, card, parts), Hardware(run.device, "auto", run.threads)
+        write_json(settings, record)
+        if "test" in dataset.splits:
+            result = score(Ensemble((saved,), (1.0,)), dataset, "test", hardware, self.scored_pixels)
+            saved = save_model(model, card.model_copy(update={"scores": card.scores | {"test": result}}), parts)
+        else:
+            result = in_place_of_test(card.scores["val"], dataset)
+        write_report(report, saved.card, result, stages, _examples(saved, dataset, result.split or "val", hardware))
+        write_json(scores, result.model_dump(mode="json"))
+        return result
+
+
+def _examples(model: Model, dataset: Dataset, name: str, hardware: Hardware) -> list[Example]:
+    """Evenly spaced through the split, not picked for their looks."""
+    split = dataset.splits[name]
+    chunks = split.labelled_chunks
+    places = np.unique(((np.arange(_EXAMPLES) + 0.5) * len(chunks) / _EXAMPLES).astype(int))
+    parts = [native_place(split, chunks[place]) for place in places]
+    parts = [(sheet, grid.crop(grid.window & Window(0, 0, 1024, 1024))) for sheet, grid in parts]
+    maps = [np.full(grid.shape, UNKNOWN, np.uint8) for _, grid in parts]
+    for number, piece in pieces(Ensemble((model,), (1.0,)), split, parts, hardware, "Drawing the report"):
+        maps[number][piece.window.slices] = piece.classes
+    shown = display_bands(model.card.band_names)
+    return [
+        Example(
+            f"{name}: {Path(sheet.path).name}",
+            split.imagery.only([sheet]).read(shown, grid),
+            split.reference(sheet, grid),
+            classes,
+        )
+        for (sheet, grid), classes in zip(parts, maps, strict=True)
+    ]

@@ -1,0 +1,56 @@
+"""From a network to a finished model file, for `train` and `import` alike."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from terratutor import __version__, progress
+from terratutor.data.dataset import Dataset
+from terratutor.data.sampling import Sampler
+from terratutor.mapping.ensemble import Ensemble
+from terratutor.model.card import Card
+from terratutor.model.file import FP32, INT8, WEIGHTS, Model, save_model
+from terratutor.networks.network import Network
+from terratutor.training.export import geometry_of, graph_of, quantise, weights_of
+from terratutor.workflows.hardware import Hardware
+from terratutor.workflows.scoring import score
+
+CALIBRATION_CROPS, CALIBRATION_SIDE = 32, 128
+
+
+def describe(network: Network, provenance: dict[str, Any], **fields: Any) -> Card:
+    """A card, from what the network itself knows and the rest in `fields`."""
+    provenance = {"terratutor": __version__, "torch": str(torch.__version__), **provenance}
+    return Card(inputs={"image": network.bands}, geometry=geometry_of(network), provenance=provenance, **fields)
+
+
+def files_of(dataset: Dataset) -> dict[str, Any]:
+    """The fields of a card that let mapping recognise files like a data set's."""
+    return {"file_bands": tuple(dataset.first_sheet.names), "file_tags": dataset.file_tags}
+
+
+def parts_of(network: Network, sampler: Sampler | None) -> dict[str, bytes]:
+    """Weights and graphs. With a sampler there is an int8 graph too, calibrated on its crops."""
+    progress.report("Exporting", 0)
+    parts = {WEIGHTS: weights_of(network), FP32: graph_of(network)}
+    if sampler:
+        bands = [sampler.cache.dataset.bands.index(name) for name in network.band_names]
+        crops = torch.from_numpy(sampler.batch(0, 0, CALIBRATION_CROPS).values[:, bands])
+        parts[INT8] = quantise(parts[FP32], list(np.ascontiguousarray(network.filled(crops).numpy())))
+    progress.report("Exporting", 1)
+    return parts
+
+
+def validated(
+    card: Card, parts: dict[str, bytes], dataset: Dataset, path: Path, threads: int, most_pixels: float
+) -> Model:
+    """Save a model at `path`, and return it with its validation scores and the cost of int8 on its card."""
+    ensemble = Ensemble((model := save_model(path, card, parts),), (1.0,))
+    exact = score(ensemble, dataset, "val", Hardware("cpu", "fp32", threads), most_pixels)
+    update: dict[str, Any] = {"scores": {"val": exact}}
+    if INT8 in parts:
+        rounded = score(ensemble, dataset, "val", Hardware("cpu", "int8", threads), most_pixels)
+        update["int8_cost"] = None if exact.miou is None else exact.miou - (rounded.miou or 0)
+    return Model(model.path, card.model_copy(update=update), model.checksums)

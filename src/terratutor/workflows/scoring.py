@@ -1,0 +1,120 @@
+"""Scoring a model on a split, through the pipeline that `predict` uses."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from terratutor import progress
+from terratutor.data.dataset import Chunk, Dataset, Split
+from terratutor.data.legend import UNKNOWN, Indices, Legend
+from terratutor.data.survey import spread
+from terratutor.data.vector_labels import VectorLabels
+from terratutor.errors import InputError, listing
+from terratutor.geo.bands import missing
+from terratutor.geo.grid import Grid
+from terratutor.geo.mosaic import Sheet
+from terratutor.mapping.ensemble import Ensemble
+from terratutor.mapping.job import Job
+from terratutor.mapping.pipeline import Piece, Pipeline
+from terratutor.mapping.planning import make_plan
+from terratutor.mapping.radiometry import check_imagery
+from terratutor.scoring.confusion import Confusion, Scores
+from terratutor.workflows.hardware import Hardware, engine_named
+
+_FEW_FEATURES = 100
+_FEW_PIXELS = 10_000
+
+
+def score(ensemble: Ensemble, dataset: Dataset, name: str, hardware: Hardware, most_pixels: float = math.inf) -> Scores:
+    """Each sheet is mapped alone and compared on its own grid. Past `most_pixels`, a sample is, with a note."""
+    split = dataset.split(name)
+    if split.labels is None:
+        raise InputError(f"{dataset.source}: `{name}` has no labels to score against. Choose another --split.")
+    for sheet in split.sheets:
+        if lacking := missing(ensemble.band_names, [*sheet.names, *split.imagery.layers]):
+            raise InputError(
+                f"{sheet.path} lacks {listing(lacking)}, which the model needs; its bands are "
+                f"{listing(sheet.names)}. Name them with `bands`, or add the band under `layers`."
+            )
+    check_imagery(split.imagery, ensemble.bands, ensemble.card.pixel_size)
+    legend, translation = _shared_legend(dataset, ensemble)
+
+    chunks, notes = spread(split.labelled_chunks, most_pixels), []
+    if len(chunks) < len(split.labelled_chunks):
+        parts = [native_place(split, chunk) for chunk in chunks]
+        notes.append(f"Only {len(chunks)} of {len(split.labelled_chunks):,} chunks were scored; `evaluate` does all.")
+    else:
+        parts = [(split.sheets[n], split.sheets[n].grid) for n in dict.fromkeys(chunk.sheet for chunk in chunks)]
+
+    confusion = Confusion(legend)
+    for number, piece in pieces(ensemble, split, parts, hardware, f"Scoring on {name}"):
+        sheet, grid = parts[number]
+        confusion.add(split.reference(sheet, grid.crop(piece.window)), translation[piece.classes])
+    if not confusion.matrix.any():
+        raise InputError(
+            f"{dataset.source}: `{name}` has no label where its images have {listing(ensemble.band_names)}. "
+            "Run `terratutor check` on it."
+        )
+    return confusion.scores(name, [*_how_little(split, int(confusion.matrix.sum())), *notes])
+
+
+def native_place(split: Split, chunk: Chunk) -> tuple[Sheet, Grid]:
+    """A chunk's ground, on its sheet's own grid."""
+    sheet, grid = split.place(chunk)
+    return sheet, sheet.grid.crop(sheet.grid.window_over(grid) & sheet.grid.window)
+
+
+def pieces(
+    ensemble: Ensemble, split: Split, parts: Sequence[tuple[Sheet, Grid]], hardware: Hardware, stage: str
+) -> Iterator[tuple[int, Piece]]:
+    """The map of the labelled ground in some parts of sheets, each piece with its part's number."""
+    assert split.labels is not None
+    size, touches = ensemble.card.pixel_size, split.labels.touches
+    jobs = [
+        Job(str(number), split.imagery.only([sheet]), grid, size, wanted=partial(touches, sheet))
+        for number, (sheet, grid) in enumerate(parts)
+    ]
+    if not jobs:
+        return
+    plan = make_plan(ensemble, [engine_named(name) for name in hardware.engine_names(ensemble, jobs)], jobs)
+    tasks = [(job, block) for job in jobs for block in job.blocks(plan.tiling)]
+    total = sum(block.tiles for _, block in tasks)
+    for done, (tile, piece) in enumerate(Pipeline(plan, hardware.threads, few_tiles=total == 1).run(tasks), 1):
+        progress.report(stage, done / total)
+        if piece:
+            yield int(tile.job.name), piece
+
+
+def _shared_legend(dataset: Dataset, ensemble: Ensemble) -> tuple[Legend, Indices]:
+    """The data's classes and then those that only the model has, and a table from the model's indices."""
+    ours, theirs = dataset.legend, ensemble.card.legend
+    codes = {item.name.casefold(): item.code for item in ours.classes}
+    for item in theirs.classes:
+        same = next((c for c in ours.classes if c.code == item.code), None)
+        if codes.get(item.name.casefold(), item.code) != item.code and not (same and same.name == item.name):
+            raise InputError(
+                f"'{item.name}' is code {item.code} in {ensemble.models[0].path}, but "
+                f"{codes[item.name.casefold()]} in {dataset.source}. Give `classes` the model's codes, with `from`."
+            )
+    extra = tuple(item for item in theirs.classes if item.code not in ours.codes)
+    legend = Legend(classes=ours.classes + extra, scored=ours.scored)
+    table = np.full(256, UNKNOWN, np.uint8)
+    table[: len(theirs)] = legend.to_indices(np.array(theirs.codes))
+    return legend, table
+
+
+def _how_little(split: Split, pixels: int) -> list[str]:
+    labels, features = split.labels, math.inf
+    if labels and isinstance(labels.files, VectorLabels) and labels.background is None:
+        ground = labels.ground
+        shapes = (
+            next(iter(ground.shapes.values()))
+            if ground and ground.inside and ground.whole_features
+            else labels.files.shapes
+        )
+        features = len({int(number) for sheet in split.sheets for number in shapes.touching(sheet.grid)})
+    if features < _FEW_FEATURES:
+        return [f"This score rests on only {features} features, so it is a rough guide."]
+    return [f"This score rests on only {pixels:,} pixels, so it is a rough guide."] if pixels < _FEW_PIXELS else []
