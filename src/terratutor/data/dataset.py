@@ -14,7 +14,7 @@ from terratutor.errors import InputError, nearest
 from terratutor.geo.crs import DEGREES
 from terratutor.geo.grid import Grid, Window
 from terratutor.geo.imagery import Imagery
-from terratutor.geo.mosaic import Sheet
+from terratutor.geo.mosaic import Mosaic, Sheet
 from terratutor.geo.resampling import Pixels
 from terratutor.outputs import fingerprint
 
@@ -74,10 +74,6 @@ class Split:
             return [self._by_path[sheet.path]] if sheet.path in self._by_path else []
         return [other for other in self.imagery.images.touching(grid) if other.grid.placed]
 
-    def shown(self, sheets: Sequence[Sheet], grid: Grid) -> NDArray[np.bool_]:
-        """Where any of some sheets has data."""
-        return np.asarray(~np.isnan(self.imagery.only(sheets).read(sheets[0].names[:1], grid)[0]))
-
     def reference(self, sheet: Sheet, grid: Grid) -> Indices:
         """A sheet's labels, less the ground that an earlier sheet shows: each place counts once."""
         if self.labels is None:
@@ -85,7 +81,7 @@ class Split:
         indices = self.labels.read(sheet, grid)
         sharing = self.sharing(sheet, grid)
         if sheet in sharing and (earlier := sharing[: sharing.index(sheet)]):
-            indices[self.shown(earlier, grid)] = UNKNOWN
+            indices[_shown(earlier, grid)] = UNKNOWN
         return indices
 
     def labelled(self, sheets: Sequence[Sheet], grid: Grid) -> NDArray[np.bool_]:
@@ -93,7 +89,7 @@ class Split:
         result = np.zeros(grid.shape, bool)
         for sheet in sheets:
             if self.labels and self.labels.touches(sheet, grid):
-                result |= (self.labels.read(sheet, grid) != UNKNOWN) & self.shown([sheet], grid)
+                result |= (self.labels.read(sheet, grid) != UNKNOWN) & _shown([sheet], grid)
         return result
 
     @cached_property
@@ -123,6 +119,9 @@ class Dataset:
     def first_sheet(self) -> Sheet:
         return next(iter(self.splits.values())).sheets[0]
 
+    def needs_privileged(self, bands: Sequence[str]) -> bool:
+        return bool(set(bands) & set(self.privileged))
+
     def split(self, name: str) -> Split:
         if name not in self.splits:
             raise InputError(f"{self.source} has no '{name}' split. {nearest(name, self.splits)}")
@@ -150,14 +149,14 @@ class Dataset:
     def scored_splits(self) -> Iterator[Split]:
         return (split for name, split in self.splits.items() if name not in ("train", "unlabelled"))
 
-    def bounds(self) -> list[float] | None:
+    def bounds(self) -> tuple[float, ...] | None:
         """West, south, east and north of the training images, in degrees."""
         sheets = self.splits["train"].sheets
         grids = [sheet.grid for sheet in sheets[:: len(sheets) // 2000 + 1] if sheet.grid.pixel_metres()]
         if not grids:
             return None
         points = np.concatenate([grid.outline(DEGREES) for grid in grids])
-        return [round(float(value), 4) for value in (*points.min(axis=0), *points.max(axis=0))]
+        return tuple(round(float(value), 4) for value in (*points.min(axis=0), *points.max(axis=0)))
 
     def paths(self) -> list[str]:
         """Every file that the data set reads."""
@@ -177,5 +176,10 @@ class Dataset:
 
 
 def other_dates(one: Split, other: Split) -> bool:
-    """Whether two splits are declared to show their ground at different times."""
-    return one.date != other.date
+    """Whether `other` is declared to show its ground at another time than `one`."""
+    return other.date not in (None, one.date)
+
+
+def _shown(sheets: Sequence[Sheet], grid: Grid) -> NDArray[np.bool_]:
+    """Where any of some sheets has data."""
+    return np.asarray(~np.isnan(Mosaic(sheets).read_first(grid)[0]))

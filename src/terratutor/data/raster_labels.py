@@ -1,6 +1,8 @@
 """Labels from rasters of codes, palette entries or colours."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,15 +78,30 @@ def _decode(raster: Raster, grid: Grid, vocabulary: Vocabulary) -> NDArray[np.fl
             f"{raster.path} declares {spelling(nodata)} as nodata, but the legend has it as a class. "
             "Add it to `ignore`, or clear the file's nodata: gdal_edit -unsetnodata."
         )
+    words, places = _meanings(raster, grid, vocabulary)
+    indices = [vocabulary.index(word) for word in words]
+    if None in indices:
+        vocabulary.refuse_strays(raster.path, _strays(raster, vocabulary), "pixels")
+    return np.array([*indices, np.nan], np.float32)[places]
+
+
+def _meanings(raster: Raster, grid: Grid, vocabulary: Vocabulary) -> tuple[list[str], NDArray[np.intp]]:
+    """As `_distinct`, with palette entries as their colours where the legend goes by those."""
     words, places = _distinct(raster, grid)
     if _goes_by_colour(raster, vocabulary):
         words = [w if vocabulary.index(w) == IGNORED else _palette_colour(raster, w) or w for w in words]
-    indices = [vocabulary.index(word) for word in words]
-    if None in indices:
-        counts = np.bincount(places.ravel())
-        strays = {word: int(counts[at]) for at, word in enumerate(words) if indices[at] is None}
-        vocabulary.refuse_strays(raster.path, strays, "pixels")
-    return np.array([*indices, np.nan], np.float32)[places]
+    return words, places
+
+
+@lru_cache(maxsize=4)
+def _strays(raster: Raster, vocabulary: Vocabulary) -> dict[str, int]:
+    """Counted over the whole file, so that each of its chunks gives the one same message."""
+    strays: Counter[str] = Counter()
+    for window in raster.grid.window.split(2048):
+        words, places = _meanings(raster, raster.grid.crop(window), vocabulary)
+        counts = zip(words, np.bincount(places.ravel()).tolist(), strict=False)
+        strays.update({word: count for word, count in counts if vocabulary.index(word) is None})
+    return dict(strays.most_common())
 
 
 def _palette_colour(raster: Raster, value: str) -> str | None:

@@ -32,10 +32,10 @@ def check_range(found: Sequence[Band | None], expected: Sequence[Band], path: st
         return
     ours, theirs = [a for a, _ in pairs], [b for _, b in pairs]
     high, wanted = max(band.high for band in ours), max(band.high for band in theirs)
-    whole_numbers_alike = all(a.dtype == b.dtype and "int" in str(a.dtype) for a, b in pairs)
+    just_dark = high < wanted and all(a.dtype == b.dtype and "int" in str(a.dtype) for a, b in pairs)
     near = wanted / 3 <= high <= wanted * (1.5 if _kind(theirs) == "8-bit" else 3)
     blank = all(band.low == band.high == 0 for band in ours)
-    if _kind(ours) == _kind(theirs) or whole_numbers_alike or near or blank:
+    if _kind(ours) == _kind(theirs) or just_dark or near or blank:
         return
     raise InputError(
         f"{path} holds {_kind(ours)} values (up to about {high:.4g}), but {expected_by} "

@@ -26,7 +26,7 @@ def key_of(value: object) -> str:
     return spelling(value).casefold()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Vocabulary:
     legend: Legend
     indices: Mapping[str, int]

@@ -2,13 +2,15 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from terratutor import progress
 from terratutor.errors import InputError
+from terratutor.geo.grid import Grid
 from terratutor.machine import cores
 from terratutor.mapping.execution import Order
 from terratutor.mapping.job import Job
@@ -74,13 +76,13 @@ def _submit(client: Any, orders: Sequence[Order], plan: Plan, store: Store) -> I
             # A task carries only the sheets that it reads.
             around = job.model_grid.crop(block.window.grown(plan.tiling.overlap))
             near = replace(job, imagery=job.imagery.near(around))
-            blocks.append(client.submit(_map_block, plan, store, near, block, pure=False))
+            blocks.append(client.submit(_map_block, plan, store, near, block, order.paths, pure=False))
             yield blocks[-1]
         yield client.submit(_join, store, job.name, job.grid, order.paths, blocks, pure=False, priority=1)
 
 
-def _map_block(plan: Plan, store: Store, job: Job, block: Block) -> None:
-    if store.has_maps(job.name) or store.has_block(job.name, block):  # a lost worker's tasks are run again
+def _map_block(plan: Plan, store: Store, job: Job, block: Block, paths: Mapping[str, Path]) -> None:
+    if store.has_maps(job.name, paths) or store.has_block(job.name, block):  # Dask repeats a lost worker's tasks
         return
     key = fingerprint(plan.ensemble.identity(), plan.engines, plan.tiling)
     if getattr(_opened, "key", None) != key:
@@ -89,5 +91,5 @@ def _map_block(plan: Plan, store: Store, job: Job, block: Block) -> None:
         pass
 
 
-def _join(store: Store, name: str, grid: Any, paths: Any, _blocks: object) -> None:
+def _join(store: Store, name: str, grid: Grid, paths: Mapping[str, Path], _blocks: object) -> None:
     store.write_maps(name, grid, paths, threads=1)

@@ -24,7 +24,7 @@ def outstanding(jobs: Mapping[Job, Mapping[str, Path]], plan: Plan, store: Store
     return [
         Order(job, [block for block in job.blocks(plan.tiling) if not store.has_block(job.name, block)], paths)
         for job, paths in jobs.items()
-        if not store.has_maps(job.name)
+        if not store.has_maps(job.name, paths)
     ]
 
 

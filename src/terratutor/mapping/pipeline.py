@@ -32,7 +32,6 @@ class Plan:
     ensemble: Ensemble
     engines: tuple[Engine, ...]
     tiling: Tiling
-    gdal_cache: int = 32 << 20
 
 
 class Tile(NamedTuple):
@@ -101,7 +100,7 @@ class Pipeline:
                 return self._read(tile)
 
         with (
-            rasterio.Env(GDAL_CACHEMAX=self.plan.gdal_cache),
+            rasterio.Env(GDAL_CACHEMAX=self.plan.tiling.cache_bytes),
             closing(handles),
             closing(ahead(read, _tiles(tasks))) as reading,
             closing(ahead(self._infer, reading, self._streams)) as running,

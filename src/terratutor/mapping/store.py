@@ -32,8 +32,9 @@ class Store:
     def has_block(self, name: str, block: Block) -> bool:
         return self._block(name, block).exists()
 
-    def has_maps(self, name: str) -> bool:
-        return (self.folder / f"{name}.done").exists()
+    def has_maps(self, name: str, paths: Mapping[str, Path]) -> bool:
+        """Whether this very command wrote a job's maps, and they are still there."""
+        return (self.folder / f"{name}.done").exists() and all(path.exists() for path in paths.values())
 
     def map_blocks(self, pipeline: Pipeline, tasks: Iterable[Task]) -> Iterator[Tile]:
         """Map and store blocks. Yields each tile once it is done; a block's last, once the block is safe."""
@@ -60,7 +61,7 @@ class Store:
 
     def write_maps(self, name: str, grid: Grid, paths: Mapping[str, Path], threads: int) -> None:
         """Join a job's blocks into a file for each product, and let the blocks go."""
-        if self.has_maps(name):  # a cluster may run a task twice
+        if self.has_maps(name, paths):  # a cluster may run a task twice
             return
         scratch = self._draft()
         for product, path in paths.items():

@@ -54,6 +54,8 @@ class Tiling:
     stride: int
     block: tuple[int, int] = (4, 4)
     """Tiles in a block, down and across."""
+    cache_bytes: int = 16 << 20
+    """GDAL's room for decoded parts of the images."""
 
     @classmethod
     def choose(cls, geometry: Geometry, values: int, precision: str, enlargement: float) -> "Tiling":

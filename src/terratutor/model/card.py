@@ -66,6 +66,8 @@ class Card(Schema):
     scores: dict[str, Scores] = Field(default_factory=dict)
     int8_cost: float | None = None
     """The validation mIoU that the int8 graph loses; None where there is no such graph."""
+    bounds: tuple[float, float, float, float] | None = None
+    """West, south, east and north of the training images, in degrees."""
     provenance: dict[str, Any] = Field(default_factory=dict)
 
     @property

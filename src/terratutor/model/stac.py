@@ -16,7 +16,7 @@ _TASKS = ["semantic-segmentation"]
 
 def stac_item(card: Card, file_name: str) -> dict[str, Any]:
     name = re.sub(r"[^a-zA-Z0-9_.-]+", "-", f"terratutor-{PurePath(file_name).stem}").rstrip("_.-")
-    bounds = card.provenance.get("bounds") or [-180, -90, 180, 90]
+    bounds = card.bounds or (-180, -90, 180, 90)
 
     def tensor(channels: int, axis: str) -> dict[str, Any]:
         return {

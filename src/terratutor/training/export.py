@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from terratutor.errors import InputError
 from terratutor.mapping.runtime import import_onnxruntime
 from terratutor.model.card import IMAGE, LOGITS, Geometry
 from terratutor.networks.network import Network
@@ -44,8 +45,7 @@ def weights_of(network: Network) -> bytes:
 def graph_of(network: Network) -> bytes:
     """An ONNX graph for any batch and any sides that the network takes."""
     buffer, side = io.BytesIO(), 4 * network.body.multiple
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with _exporting():
         torch.onnx.export(
             _Graph(network).eval(),
             (torch.zeros(1, len(network.bands), side, side),),
@@ -60,6 +60,19 @@ def graph_of(network: Network) -> bytes:
             dynamo=False,  # the newer exporter takes ten times as long, which would come out of the budget
         )
     return buffer.getvalue()
+
+
+@contextmanager
+def _exporting() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"This network cannot be exported to ONNX for tiles of any size ({str(error)[:200]}). "
+            "Choose a convolutional encoder, such as resnet18.a1_in1k."
+        ) from None
 
 
 def geometry_of(network: Network) -> Geometry:

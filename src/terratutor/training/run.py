@@ -2,7 +2,6 @@
 
 import io
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,7 +14,6 @@ from terratutor.data.dataset import Chunk
 from terratutor.data.sampling import Sampler, Taught
 from terratutor.data.survey import Survey
 from terratutor.errors import InputError, listing
-from terratutor.model.card import IMAGE
 from terratutor.networks.catalogue import inherit, new_network
 from terratutor.networks.network import Network
 from terratutor.outputs import atomic
@@ -71,17 +69,6 @@ class Run:
                 f"--set crop is {settings.crop}. '{settings.network}' needs a multiple of {network.body.multiple}."
             )
         return network
-
-    def seconds_per_pixel(self, bands: Sequence[str], device: str) -> float:
-        """How fast this machine maps with this kind of network, roughly."""
-        network, times = self.new_network(bands, pretrained=False).eval().to(device), []
-        for _ in range(3):
-            start = time.perf_counter()
-            with torch.inference_mode():
-                outputs = network({IMAGE: torch.zeros(1, len(bands), 256, 256, device=device)})
-                next(iter(outputs.values())).cpu()
-            times.append(time.perf_counter() - start)
-        return min(times) / 256**2
 
     def train(self, stages: Sequence[Stage], budget: Budget, validation: Sequence[Chunk]) -> list[Trained]:
         done: dict[str, Trained] = {}
@@ -140,7 +127,7 @@ class Run:
 
     def _sampler(self, stage: Stage, taught: Mapping[Chunk, Taught] | None) -> Sampler:
         dataset, train = self.cache.dataset, self.survey.splits["train"]
-        needs_all = bool(set(stage.bands) & set(dataset.privileged))
+        needs_all = dataset.needs_privileged(stage.bands)
         if needs_all and not train.labelled_complete:
             raise InputError(
                 f"{dataset.source}: no labelled training pixel has all of {listing(dataset.privileged)}. "

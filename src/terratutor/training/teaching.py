@@ -18,6 +18,9 @@ from terratutor.training.inference import Classifier
 MOST_PIXELS = 2_000_000_000
 """Bounds the labels on disk, at a byte a pixel."""
 
+_IN_VAIN = 500
+"""After so many chunks with nothing to label, a large data set is taken to be fully labelled."""
+
 
 def label_ground(
     teacher: Network, classifier: Classifier, folder: Path, enough: Callable[[int], bool]
@@ -34,7 +37,7 @@ def label_ground(
         if not path.exists():
             if finished.exists():
                 continue
-            if pixels > MOST_PIXELS or enough(pixels):
+            if pixels > MOST_PIXELS or enough(pixels) or done - len(taught) > _IN_VAIN:
                 break
             decoded = cache.get(chunk)
             bare = (decoded.labels == UNKNOWN) & complete(decoded.values[: len(dataset.inputs)])

@@ -37,5 +37,5 @@ def evaluate(
 
 
 def in_place_of_test(scores: Scores, dataset: Dataset) -> Scores:
-    note = "There is no test split, so this is `val`, which training picks its checkpoint by: it runs a little high."
+    note = "There is no test split to score, so this is `val`. Training picks its checkpoint by it, so it runs high."
     return scores.model_copy(update={"notes": (*dataset.notes, note, *scores.notes)})

@@ -1,5 +1,6 @@
 """The end of a training run: the model file, its scores and the report, in a time known beforehand."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,18 @@ from terratutor.data.dataset import Dataset
 from terratutor.data.legend import UNKNOWN
 from terratutor.data.sampling import Sampler
 from terratutor.data.survey import FIRST_LOOK, spread
+from terratutor.errors import InputError, listing
 from terratutor.geo.grid import Window
 from terratutor.mapping.ensemble import Ensemble
+from terratutor.model.card import IMAGE
 from terratutor.model.file import Model, save_model
+from terratutor.networks.engine import runtime_of
+from terratutor.networks.network import Network
 from terratutor.outputs import write_json
 from terratutor.report.pictures import display_bands
 from terratutor.report.training import Example, StageRecord, write_report
 from terratutor.scoring.confusion import Scores
+from terratutor.training.export import graph_of
 from terratutor.training.run import Run, Trained
 from terratutor.workflows.evaluate import in_place_of_test
 from terratutor.workflows.hardware import Hardware
@@ -39,18 +45,28 @@ class Finish:
 
     @classmethod
     def within(cls, run: Run, bands: Sequence[str], minutes: float | None) -> "Finish":
-        """Under a time budget, scoring gets a few per cent of it."""
+        """Under a time budget, scoring gets a few per cent of it. What would fail at the end is refused now."""
+        dataset = run.cache.dataset
+        if dataset.needs_privileged(bands) and not run.survey.splits["val"].labelled_complete:
+            raise InputError(
+                f"{dataset.source}: the model would need {listing(dataset.privileged)}, which `val` lacks. "
+                "Add them there, or choose another --method."
+            )
+        network = run.new_network(bands, pretrained=False).eval()
+        start = time.perf_counter()
+        graph_of(network)
+        exporting = time.perf_counter() - start
         if minutes is None:
             return cls(run, FIRST_LOOK / 4, FIRST_LOOK / 20, 0)
-        rate = run.seconds_per_pixel(bands, "cpu")
+        rate = _seconds_per_pixel(network, "cpu")
         most = min(0.04 * 60 * minutes / rate, FIRST_LOOK)
-        watched = min(0.005 * 60 * minutes / run.seconds_per_pixel(bands, run.device), FIRST_LOOK / 4)
+        watched = min(0.005 * 60 * minutes / _seconds_per_pixel(network, run.device), FIRST_LOOK / 4)
         val, test = (
             sum(chunk.window.size for chunk in spread(split.labelled_chunks, most)) if split else 0
             for split in map(run.cache.dataset.splits.get, ("val", "test"))
         )
-        # Exporting, calibrating and drawing cost about as much as mapping twelve megapixels.
-        return cls(run, most, watched, 2 + rate * (12e6 + 1.5 * val + test))
+        # Calibrating, timing the runtimes and drawing cost about as much as mapping ten megapixels.
+        return cls(run, most, watched, 1 + 2 * exporting + rate * (10e6 + 1.5 * val + test))
 
     def write(
         self,
@@ -64,7 +80,7 @@ class Finish:
         run, dataset, network = self.run, self.run.cache.dataset, trained[-1].network
         stages = [StageRecord(t.name, t.network.band_names, t.steps, t.history, t.scores) for t in trained]
         summary = [{"name": s.name, "bands": s.bands, "steps": s.steps, "val_miou": s.scores.miou} for s in stages]
-        provenance = record | {"stages": summary, "bounds": dataset.bounds()}
+        provenance = record | {"stages": summary}
         provenance["settings"] = record["settings"] | {"pretrained": bool(run.settings.pretrained)}  # no paths
         card = describe(
             network,
@@ -73,16 +89,17 @@ class Finish:
             pixel_size=dataset.pixel_size,
             tile_size=run.settings.crop,
             legend=dataset.legend,
+            bounds=dataset.bounds(),
             **files_of(dataset),
         )
-        needs_all = bool(set(network.band_names) & set(dataset.privileged))
+        needs_all = dataset.needs_privileged(network.band_names)
         sampler = Sampler(run.cache, run.survey.splits["train"], CALIBRATION_SIDE, needs_all=needs_all)
         parts = parts_of(network, sampler if run.settings.int8 else None)
         card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, self.scored_pixels).card
         # The model is safe before the test split is touched, whatever is wrong with that.
         saved, hardware = save_model(model, card, parts), Hardware(run.device, "auto", run.threads)
         write_json(settings, record)
-        if "test" in dataset.splits:
+        if (test := run.survey.splits.get("test")) and (test.labelled_complete or not needs_all):
             result = score(Ensemble((saved,), (1.0,)), dataset, "test", hardware, self.scored_pixels)
             saved = save_model(model, card.model_copy(update={"scores": card.scores | {"test": result}}), parts)
         else:
@@ -90,6 +107,16 @@ class Finish:
         write_report(report, saved.card, result, stages, _examples(saved, dataset, result.split or "val", hardware))
         write_json(scores, result.model_dump(mode="json"))
         return result
+
+
+def _seconds_per_pixel(network: Network, device: str) -> float:
+    """How fast a device maps with a network, roughly."""
+    run, times = runtime_of(network.to(device), None), []
+    for _ in range(3):
+        start = time.perf_counter()
+        run({IMAGE: np.zeros((1, len(network.bands), 256, 256), np.float32)})
+        times.append(time.perf_counter() - start)
+    return min(times) / 256**2
 
 
 def _examples(model: Model, dataset: Dataset, name: str, hardware: Hardware) -> list[Example]:

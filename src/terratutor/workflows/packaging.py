@@ -1,5 +1,6 @@
 """From a network to a finished model file, for `train` and `import` alike."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from terratutor.networks.network import Network
 from terratutor.training.export import geometry_of, graph_of, quantise, weights_of
 from terratutor.workflows.hardware import Hardware
 from terratutor.workflows.scoring import score
+
+log = logging.getLogger(__name__)
 
 CALIBRATION_CROPS, CALIBRATION_SIDE = 32, 128
 
@@ -38,7 +41,12 @@ def parts_of(network: Network, sampler: Sampler | None) -> dict[str, bytes]:
     if sampler:
         bands = [sampler.cache.dataset.bands.index(name) for name in network.band_names]
         crops = torch.from_numpy(sampler.batch(0, 0, CALIBRATION_CROPS).values[:, bands])
-        parts[INT8] = quantise(parts[FP32], list(np.ascontiguousarray(network.filled(crops).numpy())))
+        try:
+            parts[INT8] = quantise(parts[FP32], list(np.ascontiguousarray(network.filled(crops).numpy())))
+        except OSError:
+            raise
+        except Exception as error:  # an unusual layer must not cost the user a trained model
+            log.warning("This network could not be quantised (%s), so it will map in fp32.", error)
     progress.report("Exporting", 1)
     return parts
 

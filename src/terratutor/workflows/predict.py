@@ -1,7 +1,7 @@
 """`terratutor predict`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from terratutor.data.known_legends import known_legend
@@ -11,10 +11,12 @@ from terratutor.geo import polygons as tracing
 from terratutor.geo.files import stem
 from terratutor.geo.raster import open_raster
 from terratutor.mapping.execution import outstanding, run_here
-from terratutor.mapping.planning import make_plan
+from terratutor.mapping.pipeline import Plan
+from terratutor.mapping.planning import choose_tiling
 from terratutor.mapping.products import PRODUCTS
 from terratutor.mapping.radiometry import check_imagery
 from terratutor.mapping.store import Store
+from terratutor.mapping.tiling import Tiling
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
 from terratutor.scoring.areas import write_areas
 from terratutor.workflows.hardware import Hardware, engine_named, open_ensemble
@@ -101,7 +103,9 @@ def predict(
 
     with workspace:
         engines = workspace.fixed("engines", lambda: hardware.engine_names(ensemble, list(jobs)))
-        plan = make_plan(ensemble, [engine_named(name) for name in engines], list(jobs))
+        opened = tuple(engine_named(name) for name in engines)
+        tiling = workspace.fixed("tiling", lambda: asdict(choose_tiling(ensemble, opened, list(jobs))))
+        plan = Plan(ensemble, opened, Tiling(**tiling))
         store = Store(folder, legend, tuple(name for name in (main, *extras) if name in PRODUCTS))
         orders = outstanding({job: {p: paths[p] for p in store.products} for job, paths in files.items()}, plan, store)
         if cluster:

@@ -17,8 +17,8 @@ from terratutor.geo.grid import Grid
 from terratutor.geo.mosaic import Sheet
 from terratutor.mapping.ensemble import Ensemble
 from terratutor.mapping.job import Job
-from terratutor.mapping.pipeline import Piece, Pipeline
-from terratutor.mapping.planning import make_plan
+from terratutor.mapping.pipeline import Piece, Pipeline, Plan
+from terratutor.mapping.planning import choose_tiling
 from terratutor.mapping.radiometry import check_imagery
 from terratutor.scoring.confusion import Confusion, Scores
 from terratutor.workflows.hardware import Hardware, engine_named
@@ -78,7 +78,8 @@ def pieces(
     ]
     if not jobs:
         return
-    plan = make_plan(ensemble, [engine_named(name) for name in hardware.engine_names(ensemble, jobs)], jobs)
+    engines = tuple(engine_named(name) for name in hardware.engine_names(ensemble, jobs))
+    plan = Plan(ensemble, engines, choose_tiling(ensemble, engines, jobs))
     tasks = [(job, block) for job in jobs for block in job.blocks(plan.tiling)]
     total = sum(block.tiles for _, block in tasks)
     for done, (tile, piece) in enumerate(Pipeline(plan, hardware.threads, few_tiles=total == 1).run(tasks), 1):

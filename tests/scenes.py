@@ -1,0 +1,130 @@
+"""Small generated scenes, and short ways to write, learn and read them."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import rasterio
+import shapely
+import yaml
+from affine import Affine
+from typer.testing import CliRunner
+
+import terratutor
+from terratutor.cli.main import app
+
+CRS = "EPSG:32631"
+ORIGIN = Affine(0.5, 0, 500_000, 0, -0.5, 4_800_000)
+RGB = ("red", "green", "blue")
+COLOURS = np.array([[0, 0, 0], [200, 60, 50], [60, 180, 70], [40, 70, 190]])
+QUICK = {"network": "pixel", "steps": 40, "crop": 8, "batch": 16, "learning_rate": 0.02, "int8": False}
+REAL = Path(__file__).parents[2] / "shared" / "data"
+
+
+def patches(height=48, width=64, seed=0):
+    """(3, height, width) colours that tell the class, and the classes: codes 1-3 in squares of 8 px."""
+    random = np.random.default_rng(seed)
+    squares = random.integers(1, 4, (height // 8 + 1, width // 8 + 1))
+    labels = np.kron(squares, np.ones((8, 8), int))[:height, :width].astype(np.uint8)
+    return (COLOURS[labels].transpose(2, 0, 1) + random.integers(-9, 10, (3, height, width))).astype(np.uint8), labels
+
+
+def moved(columns, rows=0, transform=ORIGIN):
+    return transform @ Affine.translation(columns, rows)
+
+
+def write(path, values, transform=ORIGIN, crs=CRS, names=None, driver="GTiff", after=None, **profile):
+    values = values[None] if values.ndim == 2 else values
+    path.parent.mkdir(parents=True, exist_ok=True)
+    count, height, width = values.shape
+    place = {"transform": transform, "crs": crs} if transform else {}
+    with rasterio.open(path, "w", driver, width, height, count, dtype=values.dtype, **place, **profile) as file:
+        file.write(values)
+        if names:
+            file.descriptions = names
+        if after:
+            after(file)
+    return path
+
+
+def read(path, band=1):
+    with rasterio.open(path) as file:
+        return file.read(band)
+
+
+def square(row, col, side=8, transform=ORIGIN):
+    return shapely.box(*(transform @ (col, row + side)), *(transform @ (col + side, row)))
+
+
+def squares_of(labels):
+    """The polygons and the codes of `patches`."""
+    corners = [(row, col) for row in range(0, labels.shape[0], 8) for col in range(0, labels.shape[1], 8)]
+    return [square(*corner) for corner in corners], [int(labels[corner]) for corner in corners]
+
+
+def write_features(path, geometries, values, crs=CRS, field="class", **options):
+    column = np.array(values, object if any(isinstance(value, str) for value in values) else None)
+    wkb = shapely.to_wkb(np.array(geometries, object))
+    kind = "Polygon" if path.suffix == ".shp" else "Unknown"
+    pyogrio.raw.write(path, wkb, [column], [field], crs=crs, geometry_type=kind, **options)
+    return path
+
+
+def describe(folder, images="image.tif", labels="labels.tif", split=None, **keys):
+    """Write a data set file. `split` holds more keys of `train`."""
+    path = folder / "dataset.yaml"
+    keys = {"train": {"images": images, "labels": labels, **(split or {})}, **keys}
+    path.write_text(yaml.safe_dump(keys, allow_unicode=True, sort_keys=False), encoding="utf-8")
+    return path
+
+
+def plain(folder, **keys):
+    """The usual scene and its data set file."""
+    image, labels = patches()
+    write(folder / "image.tif", image)
+    write(folder / "labels.tif", labels)
+    return describe(folder, **keys)
+
+
+def learn(data, method=None, **settings):
+    output = Path(data).parent / "run"
+    return terratutor.train(data, output, method=method, settings=QUICK | settings, overwrite=True, device="cpu")
+
+
+def mapped(model, image, **options):
+    output = Path(image).parent / "map.tif"
+    return read(terratutor.predict(model, image, output, overwrite=True, **options).maps[0])
+
+
+def round_trip(data, image, expected, **options):
+    """Training, evaluation and mapping all get a scene right."""
+    result = learn(data)
+    assert result.scores.miou == terratutor.evaluate(result.model, data).miou == 1
+    np.testing.assert_array_equal(mapped(result.model, image, **options), expected)
+    return result
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "terratutor", *map(str, arguments)]
+
+
+def stop_when(arguments, ready, how):
+    """Run the real command, and send it the signal `how` once `ready()`."""
+    process = subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+    deadline = time.monotonic() + 120
+    try:
+        while not ready():
+            assert process.poll() is None, process.stderr.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        process.send_signal(how)
+        return process.communicate(timeout=60)[1], process.returncode
+    finally:
+        process.kill()
