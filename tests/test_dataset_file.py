@@ -70,14 +70,15 @@ def test_every_way_of_saving_gives_the_same_data_set(folder, content):
         (CLEAN[:30], "not valid YAML"),
         (CLEAN.encode("latin-1"), "UTF-8"),
         ("", "holds no keys"),
-        ("a: " + "[" * 100_000, "deeper than the limit"),
+        ("a: " + "[" * 100_000, "deeper than the limit|nesting depth"),
+        ("a: " + "[" * 20 + "]" * 20, "deeper than the limit"),
         ("a: &a [*a]", "deeper than the limit"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)), "100,000 values"),
         ("#" * (2 << 20), "larger than the limit"),
         ("classes: {" + ",".join(f"{n}: a" for n in range(251)) + "}", "at most 250"),
         ("bands: [" + ",".join(f"b{n}" for n in range(513)) + "]", "at most 512"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_bad_files_are_refused_with_the_cause(folder, content, message):
     with pytest.raises(InputError, match=message):

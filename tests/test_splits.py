@@ -114,7 +114,7 @@ def test_a_data_set_too_large_to_survey_is_still_all_sampled(tmp_path, monkeypat
         write(tmp_path / "labels" / f"{number}.tif", LABELS[:16, 16:32], moved(16 * number))
     monkeypatch.setattr(surveying, "FIRST_LOOK", 2 * 512**2)
     sampler = sampler_of(describe(tmp_path, "images", "labels"))
-    assert len(sampler.survey.chunks) == 2
+    assert len(sampler.survey.unread) >= 9
     assert len(np.unique([sampler.batch(0, step, 16).values for step in range(40)])) >= 11
 
 

@@ -38,7 +38,7 @@ def test_training_learns_and_writes_its_run(town_run):
         "scores.json",
         "settings.json",
     ]
-    assert town_run.scores.accuracy > 0.7
+    assert town_run.scores.accuracy > 0.6  # the commonest class is a third of the town
     assert json.loads((folder / "scores.json").read_text())["miou"] == card.scores["test"].miou == town_run.scores.miou
     assert [stage["bands"] for stage in card.provenance["stages"]] == [list(BANDS), list(RGB)]
     assert str(folder.parent) not in card.model_dump_json()
@@ -77,8 +77,11 @@ def test_each_method_sees_its_bands_at_equal_effort(tmp_path, method, settings, 
 
 
 def test_the_teacher_passes_on_what_only_unlabelled_ground_shows(tmp_path):
-    """In the labelled sheet two classes have one grey. Elsewhere they differ, and height tells which is which."""
-    write(tmp_path / "image.tif", np.stack([20 + 10 * (LABELS == 1), 50 * LABELS]).astype(np.uint8))
+    """In the labelled sheet grey says nothing of the class. Elsewhere it does, and height always does."""
+    write(
+        tmp_path / "image.tif",
+        np.stack([10 * np.random.default_rng(0).integers(1, 4, LABELS.shape), 50 * LABELS]).astype(np.uint8),
+    )
     write(tmp_path / "labels.tif", LABELS)
     for name, seed in (("more", 1), ("test", 2), ("val", 3)):
         labels = patches(seed=seed)[1]

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -102,7 +102,7 @@ class Workspace:
         """Whether the folder holds this very command's work."""
         return self._record.exists() and self._read().get("key") == self.key
 
-    def fixed(self, name: str, choose: Any) -> Any:
+    def fixed(self, name: str, choose: Callable[[], Any]) -> Any:
         """A JSON value that `choose()` gives on the first attempt, and every later attempt gets again."""
         record = self._read()
         if name not in record:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from terratutor.data.cache import Decoded
 from terratutor.data.legend import UNKNOWN
+from terratutor.geo.resampling import gaps_in
 
 ANCHOR = np.dtype([("row", "u2"), ("col", "u2"), ("index", "u1"), ("complete", "?"), ("pixels", "f4")])
 """A pixel, its class, whether it has every band, and how many such pixels it stands for."""
@@ -15,16 +16,9 @@ Anchors = NDArray[Any]
 _PER_CLASS = 256
 
 
-def complete(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Where (bands, height, width) values have every band."""
-    if values.dtype.kind != "f":
-        return np.ones(values.shape[1:], bool)
-    return np.asarray(~np.isnan(values).any(axis=0))
-
-
 def find_anchors(decoded: Decoded) -> Anchors:
     """However rare a class is in the chunk, it has anchors."""
-    kinds = (decoded.labels.astype(np.uint16) * 2 + complete(decoded.values)).ravel()
+    kinds = (decoded.labels.astype(np.uint16) * 2 + ~gaps_in(decoded.values)).ravel()
     counts = np.bincount(kinds)[: 2 * UNKNOWN]
     random = np.random.default_rng(0)
     groups = [np.empty(0, ANCHOR)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,11 @@ from terratutor.geo.crs import DEGREES
 from terratutor.geo.grid import Grid, Window
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Mosaic, Sheet
-from terratutor.geo.resampling import Pixels
+from terratutor.geo.resampling import Pixels, gaps_in
 from terratutor.outputs import fingerprint
 
 CHUNK_SIDE = 1024
+_UNSCORED = ("train", "unlabelled")
 
 
 class Chunk(NamedTuple):
@@ -127,13 +128,21 @@ class Dataset:
             raise InputError(f"{self.source} has no '{name}' split. {nearest(name, self.splits)}")
         return self.splits[name]
 
+    def pick(self, values: NDArray[Any], bands: Sequence[str]) -> NDArray[Any]:
+        """Some bands of (..., bands, height, width) values that have them all."""
+        return values[..., [self.bands.index(name) for name in bands], :, :]
+
+    def training_chunks(self) -> list[Chunk]:
+        """All the ground that training may draw on, labelled or not."""
+        return [chunk for name in _UNSCORED if name in self.splits for chunk in self.splits[name].chunks]
+
     def decode(self, chunk: Chunk) -> tuple[Pixels, Indices]:
         """Every band, and the labels of the pixels that have all the inputs."""
         split = self.splits[chunk.split]
         sheet, grid = split.place(chunk)
         values = split.imagery.only([sheet]).read(self.bands, grid)
         labels = split.reference(sheet, grid)
-        labels[np.isnan(values[: len(self.inputs)]).any(axis=0)] = UNKNOWN
+        labels[gaps_in(values[: len(self.inputs)])] = UNKNOWN
         return values, labels
 
     def held_out(self, chunk: Chunk) -> NDArray[np.bool_]:
@@ -147,7 +156,7 @@ class Dataset:
         return result
 
     def scored_splits(self) -> Iterator[Split]:
-        return (split for name, split in self.splits.items() if name not in ("train", "unlabelled"))
+        return (split for name, split in self.splits.items() if name not in _UNSCORED)
 
     def bounds(self) -> tuple[float, ...] | None:
         """West, south, east and north of the training images, in degrees."""

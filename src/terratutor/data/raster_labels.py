@@ -29,7 +29,7 @@ class RasterLabels:
             return _decode(labels.rasters[0], part, vocabulary)[None]
 
         indices = self.source.over([sheet]).compose(grid, 1, decoded)[0]
-        return np.fmin(indices, UNKNOWN).astype(np.uint8)
+        return np.asarray(np.fmin(indices, UNKNOWN), np.uint8)
 
     def values(self) -> dict[str, ClassSpec]:
         """Every value in the files, with the colour that a palette gives it."""

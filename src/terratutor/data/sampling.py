@@ -76,7 +76,7 @@ class Sampler:
         random = np.random.default_rng([seed, step])
         borrowed = int(random.binomial(size, self._taught_share))
         spots = self._taught_table.draw(random, borrowed) if borrowed else []
-        spots += self._draw_unsurveyed(random, int(random.binomial(size - len(spots), self._unsurveyed_share)))
+        spots += self._draw_unread(random, int(random.binomial(size - len(spots), self.survey.unread_share)))
         spots += self._table.draw(random, size - len(spots))
         shape = (size, len(self.cache.dataset.bands), self.side, self.side)
         crops = Crops(np.empty(shape, np.float32), np.empty((size, self.side, self.side), np.uint8))
@@ -100,9 +100,9 @@ class Sampler:
         values[:, : window.height, : window.width] = decoded.values[:, *window.slices]
         labels[: window.height, : window.width] = decoded.labels[window.slices]
 
-    def _draw_unsurveyed(self, random: np.random.Generator, count: int) -> Iterator[Spot]:
+    def _draw_unread(self, random: np.random.Generator, count: int) -> Iterator[Spot]:
         for start in range(0, count, _CROPS_PER_VISIT):
-            chunk = self._unsurveyed[random.integers(len(self._unsurveyed))]
+            chunk = self.survey.unread[random.integers(len(self.survey.unread))]
             table = _Table({chunk: find_anchors(self.cache.get(chunk))}, self._favour, self.needs_all)
             yield from table.draw(random, min(_CROPS_PER_VISIT, count - start))
 
@@ -122,13 +122,4 @@ class Sampler:
     def _taught_share(self) -> float:
         """The teacher's share of the labels, but the user's own keep a quarter of the crops."""
         pixels = sum(float(taught.anchors["pixels"].sum()) for taught in (self.taught or {}).values())
-        return min(pixels / (pixels + self.survey.labelled / (1 - self._unsurveyed_share)), 0.75)
-
-    @cached_property
-    def _unsurveyed(self) -> list[Chunk]:
-        seen = set(self.survey.chunks)
-        return [chunk for chunk in self.cache.dataset.splits["train"].labelled_chunks if chunk not in seen]
-
-    @cached_property
-    def _unsurveyed_share(self) -> float:
-        return len(self._unsurveyed) / len(self.cache.dataset.splits["train"].labelled_chunks)
+        return min(pixels / (pixels + self.survey.labelled_in_all), 0.75)

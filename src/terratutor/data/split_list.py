@@ -32,7 +32,7 @@ def read_split_list(path: Path) -> list[list[str]]:
         names = [cell.strip() for cell in cells if cell.strip().lower().endswith(RASTER_SUFFIXES)]
         if not names and not (rows and any("/" in cell or "\\" in cell for cell in cells)):
             continue
-        files = [finder.find(name) for name in names]
+        files = [finder.find(column, name) for column, name in enumerate(names)]
         if rows and len(names) != len(rows[0]):
             problems.add(f"{path}, line {line} names {len(names)} rasters, not {len(rows[0])}. Mend the row.")
         elif None in files:
@@ -48,18 +48,24 @@ def read_split_list(path: Path) -> list[list[str]]:
 
 
 class _Finder:
-    """Published lists hold the paths of their authors' disks, so the start of a path may have to go."""
+    """Published lists hold the paths of their authors' disks, so the start of a path may have to go.
+
+    The first row shows how much, and from which folder, for each column.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._bases = [folder, folder.absolute().parent]
+        self._folder = folder
+        self._rules: dict[int, tuple[Path, int]] = {}
 
-    def find(self, name: str) -> str | None:
+    def find(self, column: int, name: str) -> str | None:
         if is_url(name):
             return name
         parts = PurePosixPath(name.replace("\\", "/")).parts
-        for start in range(max(len(parts) - 1, 1)):
-            for base in self._bases:
-                if (path := base.joinpath(*parts[start:])).is_file():
-                    return str(path)
-        found = locate(name, self._bases[0])
+        bases = (self._folder, self._folder.absolute().parent)
+        rules = [(base, dropped) for dropped in range(max(len(parts) - 1, 1)) for base in bases]
+        for base, dropped in [self._rules[column]] if column in self._rules else rules:
+            if (path := base.joinpath(*parts[dropped:])).is_file():
+                self._rules[column] = base, dropped
+                return str(path)
+        found = locate(name, self._folder)
         return found if Path(found).is_file() else None

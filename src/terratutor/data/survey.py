@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terratutor import progress
-from terratutor.data.anchors import Anchors, complete, find_anchors
+from terratutor.data.anchors import Anchors, find_anchors
 from terratutor.data.cache import Cache
 from terratutor.data.dataset import Chunk, Split
 from terratutor.data.leaks import find_leaks
 from terratutor.data.statistics import Band
 from terratutor.data.value_range import check_range, storage
 from terratutor.errors import Problems, listing
+from terratutor.geo.resampling import gaps_in
 
 FIRST_LOOK = 100_000_000
 """The pixels of the training split that `train` reads before it starts; a quarter of that for the others."""
@@ -39,7 +40,9 @@ class SplitSurvey:
 
     class_pixels: NDArray[np.int64]
     class_hectares: NDArray[np.float64]
-    chunks: list[Chunk] = field(default_factory=list)
+    unread: list[Chunk] = field(default_factory=list)
+    """The chunks that may hold labels, and were not read."""
+    unread_share: float = 0.0
     pixels: int = 0
     """Those that have the inputs."""
     complete: int = 0
@@ -58,6 +61,11 @@ class SplitSurvey:
     def labelled(self) -> int:
         return int(self.class_pixels.sum())
 
+    @property
+    def labelled_in_all(self) -> float:
+        """An estimate of the labelled pixels in the whole split."""
+        return self.labelled / (1 - self.unread_share)
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -74,8 +82,10 @@ def survey(cache: Cache, problems: Problems, *, everything: bool = False) -> Sur
     plan = {name: split.chunks if everything else _first_look(split) for name, split in dataset.splits.items()}
     total, done, found = sum(map(len, plan.values())), 0, {}
     for name, chunks in plan.items():
-        classes = len(dataset.legend)
-        found[name] = SplitSurvey(np.zeros(classes, np.int64), np.zeros(classes))
+        classes, candidates, read = len(dataset.legend), dataset.splits[name].labelled_chunks, set(chunks)
+        unread = [chunk for chunk in candidates if chunk not in read]
+        share = len(unread) / max(len(candidates), 1)
+        found[name] = SplitSurvey(np.zeros(classes, np.int64), np.zeros(classes), unread, share)
         before = len(problems.messages)
         for chunk in chunks:
             with problems.gathering():
@@ -114,10 +124,9 @@ def _add(total: SplitSurvey, cache: Cache, chunk: Chunk, among: int, *, anchored
     split = dataset.splits[chunk.split]
     sheet, grid = split.place(chunk)
     classes, hectares = len(dataset.legend), grid.pixel_hectares() or 0.0
-    whole = complete(decoded.values)
+    whole = ~gaps_in(decoded.values)
     counts = np.bincount(decoded.labels.ravel(), minlength=classes)[:classes]
-    valid = np.flatnonzero(complete(decoded.values[: len(dataset.inputs)]))
-    total.chunks.append(chunk)
+    valid = np.flatnonzero(~gaps_in(decoded.values[: len(dataset.inputs)]))
     total.class_pixels += counts
     total.class_hectares += counts * hectares
     total.pixels += len(valid)

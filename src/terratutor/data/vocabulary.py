@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from terratutor.data.legend import MAX_CLASSES, LandClass, Legend, pick_colour
@@ -48,35 +48,43 @@ class Vocabulary:
 
 def make_vocabulary(classes: Mapping[int, ClassSpec], spec: DataSpec, source: str) -> Vocabulary:
     """A class is known by the values in its `from`, then by its code, its name and its stated colour."""
-    colours = [item.color for item in classes.values() if item.color]
-    entries = []
-    for code, item in classes.items():
-        name = item.name or f"class {code}"
-        entries.append(LandClass(code=code, name=name, color=item.color or pick_colour(name, colours)))
-        colours += [] if item.color else [entries[-1].color]
     ignored = {key_of(value) for value in spec.ignore}
-    kept = [entry for entry in entries if not {str(entry.code), key_of(entry.name)} & ignored]
-    indices = {key: IGNORED for e in entries if e not in kept for key in (key_of(e.name), str(e.code), e.color)}
-    for keys in (
-        [classes[entry.code].color for entry in kept],
-        [key_of(entry.name) for entry in kept],
-        [str(entry.code) for entry in kept],
-    ):
-        indices |= {key: index for index, key in enumerate(keys) if key and keys.count(key) == 1}
-    own = dict(indices)
-    claimed: dict[str, int] = {}
-    for index, entry in enumerate(kept):
-        for key in map(key_of, classes[entry.code].values):
-            if claimed.setdefault(key, index) != index:
-                raise InputError(f"{source}: classes: '{key}' is in the `from` of two classes. Keep one.")
-    indices |= claimed | dict.fromkeys(ignored, IGNORED)
+    kept = []
+    for entry in _entries(classes):
+        if ignored & {str(entry.code), key_of(entry.name)}:
+            stated = classes[entry.code]
+            ignored |= {key_of(value) for value in (entry.code, entry.name, stated.color, *stated.values)} - {""}
+        else:
+            kept.append(entry)
     if not kept:
         raise InputError(f"{source}: the labels hold no class but those in `ignore`. Check both.")
-    if strays := [value for value in spec.scored if own.get(key_of(value), IGNORED) == IGNORED]:
+
+    own: dict[str, int] = {}
+    colours = [classes[entry.code].color for entry in kept]
+    for keys in (colours, [key_of(entry.name) for entry in kept], [str(entry.code) for entry in kept]):
+        own |= {key: index for index, key in enumerate(keys) if key and keys.count(key) == 1}
+    merged: dict[str, int] = {}
+    for index, entry in enumerate(kept):
+        for key in map(key_of, classes[entry.code].values):
+            if merged.setdefault(key, index) != index:
+                raise InputError(f"{source}: classes: '{key}' is in the `from` of two classes. Keep one.")
+
+    if strays := [value for value in spec.scored if key_of(value) not in own]:
         codes = listing(entry.code for entry in kept)
         raise InputError(f"{source}: `scored` has {listing(strays)}, which is no class. Choose from {codes}.")
     scored = [kept[own[key_of(value)]] for value in spec.scored] or kept
-    return Vocabulary(Legend(classes=tuple(kept), scored=tuple(e.code for e in scored)), indices, not spec.classes)
+    legend = Legend(classes=tuple(kept), scored=tuple(entry.code for entry in scored))
+    return Vocabulary(legend, own | merged | dict.fromkeys(ignored, IGNORED), found=not spec.classes)
+
+
+def _entries(classes: Mapping[int, ClassSpec]) -> Iterator[LandClass]:
+    """The classes, with a name and a colour for those that were given none."""
+    taken = {item.color for item in classes.values() if item.color}
+    for code, item in classes.items():
+        name = item.name or f"class {code}"
+        colour = item.color or pick_colour(name, taken)
+        taken.add(colour)
+        yield LandClass(code=code, name=name, color=colour)
 
 
 def find_classes(values: Mapping[str, ClassSpec], known: Legend | None, source: str) -> dict[int, ClassSpec]:

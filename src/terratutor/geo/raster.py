@@ -138,7 +138,7 @@ def open_raster(path: str) -> Raster:
         parts = tuple(dataset.files[1:]) if dataset.driver == "VRT" else ()
         return Raster(
             path=path,
-            grid=Grid(*dataset.shape, dataset.transform, crs if crs and on_earth(crs) else None),
+            grid=Grid(dataset.height, dataset.width, dataset.transform, crs if crs and on_earth(crs) else None),
             names=_shared(tuple(names if described else colours)),
             described=described,
             dtype=sys.intern(np.result_type(*dataset.dtypes).name),

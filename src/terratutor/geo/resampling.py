@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,13 @@ Pixels = NDArray[np.floating]
 
 _STRIP_PIXELS = 1 << 20
 _ANYWHERE = "EPSG:3857"
+
+
+def gaps_in(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where (bands, height, width) values lack any band."""
+    if values.dtype.kind != "f":
+        return np.zeros(values.shape[1:], bool)
+    return np.asarray(np.isnan(values).any(axis=0))
 
 
 def resample(

@@ -33,7 +33,7 @@ def run_on_cluster(orders: Sequence[Order], plan: Plan, store: Store, address: s
         if not client.nthreads():
             log.warning("The scheduler at %s has no worker yet; waiting for one.", address)
         total, done = sum(len(order.blocks) + 1 for order in orders), 0
-        futures, running = _submit(client, orders, plan, store), as_completed()
+        futures, running = _submit(client, orders, plan, store), as_completed(loop=client.loop)
         while done < total:
             while running.count() < _IN_FLIGHT and (future := next(futures, None)):
                 running.add(future)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from terratutor.data.statistics import Band
 from terratutor.errors import InputError
@@ -19,6 +18,7 @@ Predictor = Callable[[Pixels], Logits]
 """Takes the ensemble's bands, with no NaN, on sides that its geometry allows."""
 
 FLIPS: tuple[tuple[int, ...], ...] = ((), (0,), (1,), (0, 1))
+"""The axes of the logits that each test-time view mirrors."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,12 @@ class Ensemble:
         return predict
 
 
+def run_flipped(run: Runtime, pixels: Pixels, axes: tuple[int, ...]) -> Logits:
+    """The logits of a mirrored view, mirrored back."""
+    image = np.flip(pixels, tuple(axis + 1 for axis in axes)).astype(np.float32, order="C", copy=bool(axes))
+    return np.flip(run({IMAGE: image[None]}), axes)
+
+
 def _classes(card: Card) -> list[tuple[int, str]]:
     return [(item.code, item.name.casefold()) for item in card.legend.classes]
 
@@ -104,9 +110,8 @@ class _Member:
     def __call__(self, pixels: Pixels, flipped: tuple[int, ...]) -> Logits:
         card = self._model.card
         own = pixels if self._bands == list(range(len(pixels))) else pixels[self._bands]
-        image: NDArray[np.float32] = np.ascontiguousarray(np.flip(own, [a + 1 for a in flipped]), np.float32)
-        logits = np.flip(self._run({IMAGE: image[None]}), flipped)
-        if logits.shape != (*(side // card.geometry.stride for side in image.shape[1:]), len(card.legend)):
+        logits = run_flipped(self._run, own, flipped)
+        if logits.shape != (*(side // card.geometry.stride for side in pixels.shape[1:]), len(card.legend)):
             raise damaged(self._model.path, "its graph does not match its card")
         logits = logits if self._temperature == 1 else logits / self._temperature
         return logits if self._factor == 1 else upsample(ringed(logits), self._factor, self._factor)

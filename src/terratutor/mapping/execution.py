@@ -21,11 +21,14 @@ class Order:
 
 
 def outstanding(jobs: Mapping[Job, Mapping[str, Path]], plan: Plan, store: Store) -> list[Order]:
-    return [
-        Order(job, [block for block in job.blocks(plan.tiling) if not store.has_block(job.name, block)], paths)
-        for job, paths in jobs.items()
-        if not store.has_maps(job.name, paths)
-    ]
+    """What is left to do of some jobs, each given with the files of its outputs."""
+    orders = []
+    for job, files in jobs.items():
+        paths = {product: files[product] for product in store.products}
+        if not store.has_maps(job.name, paths):
+            blocks = [block for block in job.blocks(plan.tiling) if not store.has_block(job.name, block)]
+            orders.append(Order(job, blocks, paths))
+    return orders
 
 
 def run_here(orders: Sequence[Order], plan: Plan, store: Store, threads: int) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import Window
-from terratutor.geo.resampling import Pixels
+from terratutor.geo.resampling import Pixels, gaps_in
 from terratutor.mapping.blending import Blender
 from terratutor.mapping.ensemble import Ensemble, Predictor
 from terratutor.mapping.job import Job
@@ -120,7 +120,7 @@ class Pipeline:
             band += offset
         box, holes = Window(0, 0, window.height, window.width), None
         if np.isnan(pixels.min()):
-            holes = np.isnan(pixels).any(axis=0)
+            holes = gaps_in(pixels)
             if holes.all():
                 return _Work(tile)
             box = _data_box(holes, self.plan.tiling.multiple)
@@ -138,7 +138,7 @@ class Pipeline:
             gaps = None if holes is None else holes[target.within(tile.window).slices]
         elif job.imagery.may_have_gaps(grid):
             parts = [job.grid.crop(part) for part in target.strips(256)]
-            gaps = np.concatenate([np.isnan(job.imagery.read(self._names, part)).any(axis=0) for part in parts])
+            gaps = np.concatenate([gaps_in(job.imagery.read(self._names, part)) for part in parts])
         if job.area:
             gaps = ~job.area.covers(grid) | (False if gaps is None else gaps)
         return gaps

@@ -6,19 +6,17 @@ whole, so whatever survives a kill can be trusted.
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from terratutor.data.legend import Legend
 from terratutor.geo.cog import write_cog, write_part
 from terratutor.geo.grid import Grid, Window
-from terratutor.mapping.pipeline import Pipeline, Task, Tile
+from terratutor.mapping.pipeline import Piece, Pipeline, Task, Tile
 from terratutor.mapping.products import PRODUCTS
 from terratutor.mapping.tiling import Block
 
@@ -39,25 +37,29 @@ class Store:
     def map_blocks(self, pipeline: Pipeline, tasks: Iterable[Task]) -> Iterator[Tile]:
         """Map and store blocks. Yields each tile once it is done; a block's last, once the block is safe."""
         percents = any(PRODUCTS[name].needs_percents for name in self.products)
-        rows: dict[str, NDArray[Any]] = {}
-        draft = None
+        draft, row = None, []
         with closing(pipeline.run(tasks, percents=percents)) as pieces:
             for tile, piece in pieces:
                 draft = draft or self._draft()
-                strip = tile.job.map_window(Block(tile.block.rows[tile.row :][:1], tile.block.cols).window)
-                for name in self.products if piece else ():
-                    assert piece is not None
-                    if name not in rows:
-                        style = PRODUCTS[name].style(self.legend)
-                        rows[name] = np.full((len(style.descriptions), *strip[2:]), style.nodata, style.dtype)
-                    rows[name][:, *piece.window.within(strip).slices] = PRODUCTS[name].encode(piece, self.legend)
-                while tile.ends_row and rows:
-                    name, values = rows.popitem()
-                    write_part(draft / f"{name}_{'_'.join(map(str, strip))}.tif", values)
+                row += [piece] if piece else []
+                if tile.ends_row and row:
+                    self._write_row(row, draft)
+                    row = []
                 if tile.ends_block:
                     self._commit(draft, self._block(tile.job.name, tile.block))
                     draft = None
                 yield tile
+
+    def _write_row(self, pieces: Sequence[Piece], folder: Path) -> None:
+        """Each file's name holds its window on the map."""
+        first, last = pieces[0].window, pieces[-1].window
+        strip = first._replace(width=last.col + last.width - first.col)
+        for name in self.products:
+            style = PRODUCTS[name].style(self.legend)
+            values = np.full((len(style.descriptions), strip.height, strip.width), style.nodata, style.dtype)
+            for piece in pieces:
+                values[:, *piece.window.within(strip).slices] = PRODUCTS[name].encode(piece, self.legend)
+            write_part(folder / f"{name}_{'_'.join(map(str, strip))}.tif", values)
 
     def write_maps(self, name: str, grid: Grid, paths: Mapping[str, Path], threads: int) -> None:
         """Join a job's blocks into a file for each product, and let the blocks go."""

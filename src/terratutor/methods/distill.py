@@ -52,7 +52,7 @@ def disagreement(kind: str, teacher: Tensor, student: Tensor, where: Tensor) -> 
         each = (log_t.exp() - log_s.exp()).square().mean(dim=1)
     else:
         each = (log_t.exp() * (log_t - log_s if kind == "kl" else -log_s)).sum(dim=1)
-    weights = functional.adaptive_avg_pool2d(where.float(), each.shape[1:])
+    weights = functional.adaptive_avg_pool2d(where.float(), (each.shape[1], each.shape[2]))
     return (each * weights).sum() / weights.sum().clamp(min=1e-7)
 
 

@@ -25,7 +25,7 @@ def runtime_of(network: Network, half: torch.dtype | None) -> Runtime:
                 logits = network(tensors)[LOGITS]
             if half and not logits.isfinite().all():  # float16 overflows where float32 does not
                 logits = network(tensors)[LOGITS]
-            return logits[0].permute(1, 2, 0).float().contiguous().cpu().numpy()
+            return np.asarray(logits[0].permute(1, 2, 0).float().contiguous().cpu())
 
     return run
 

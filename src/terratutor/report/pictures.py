@@ -38,10 +38,5 @@ def data_url(content: bytes, kind: str) -> str:
 def embed(picture: NDArray[np.uint8]) -> str:
     """A photograph as JPEG, or classes with their clear parts as PNG."""
     buffer, kind = io.BytesIO(), "jpeg" if picture.shape[-1] == 3 else "png"
-    imsave(
-        buffer,
-        np.ascontiguousarray(picture),
-        format=kind,
-        metadata={"Software": None} if kind == "png" else None,
-    )
+    imsave(buffer, np.ascontiguousarray(picture), format=kind)
     return data_url(buffer.getvalue(), kind)

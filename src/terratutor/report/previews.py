@@ -24,7 +24,7 @@ _LONGEST = 1600
 def preview_map(raster: Raster, legend: Legend, path: Path) -> None:
     shrink = max(max(raster.grid.shape) / _LONGEST, 1)
     with opened(raster.path) as dataset:
-        indices = legend.to_indices(dataset.read(1, out_shape=[math.ceil(s / shrink) for s in raster.grid.shape]))
+        indices = legend.to_indices(dataset.read(1, out_shape=raster.grid.coarsened(shrink, shrink).shape))
     _save([("", legend.paint(indices))], [indices], legend, path)
 
 
@@ -33,7 +33,7 @@ def preview_labels(dataset: Dataset, chunks: Sequence[Chunk], path: Path) -> Non
     panels, shown = [], []
     for chunk in chunks:
         values, labels = dataset.decode(chunk)
-        picture = photograph(values[[dataset.bands.index(name) for name in display_bands(dataset.bands)]])
+        picture = photograph(dataset.pick(values, display_bands(dataset.bands)))
         zoom = max(600 // max(labels.shape), 1)
         picture, labels = (array.repeat(zoom, 0).repeat(zoom, 1) for array in (picture, labels))
         edge = np.zeros(labels.shape, bool)

@@ -7,13 +7,14 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import lightning
 import numpy as np
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -24,7 +25,8 @@ from terratutor.networks.network import Network
 from terratutor.scoring.confusion import Scores
 from terratutor.training.augmentation import augment
 from terratutor.training.batch import Batch
-from terratutor.training.budget import Allowance, Clock
+from terratutor.training.budget import Clock
+from terratutor.training.checkpoint import Checkpoint
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Lesson
 
@@ -32,33 +34,18 @@ _VALIDATIONS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.93, 1.0)
 """The shares of a stage after which it is scored."""
 
 
-@dataclass
-class State:
-    """All that a stage needs to go on after a kill, as tensors and plain values."""
-
-    step: int = 0
-    finished: bool = False
-    weights: dict[str, Tensor] | None = None
-    optimizer: dict[str, Any] | None = None
-    losses: list[float] = field(default_factory=list)
-    """Since the last validation."""
-    history: list[dict[str, Any]] = field(default_factory=list)
-    best_weights: dict[str, Tensor] | None = None
-    best_scores: dict[str, Any] | None = None
-
-
 @dataclass(frozen=True)
 class Course:
-    """What one stage trains on, for how long, and how it is scored and saved."""
+    """What one stage trains on, and how it is scored and saved."""
 
     name: str
     settings: Settings
     sampler: Sampler
     seed: int
-    allowance: Allowance
     clock: Clock
     validate: Callable[[Network], Scores]
-    save: Callable[[State], None]
+    path: Path
+    """Of the checkpoint."""
     slow_encoder: bool
 
 
@@ -77,13 +64,12 @@ class _Steps(Dataset[tuple[Tensor, Tensor]]):
 
 
 class _Learner(lightning.LightningModule):
-    def __init__(self, network: Network, lesson: Lesson, course: Course, state: State) -> None:
+    def __init__(self, network: Network, lesson: Lesson, course: Course, state: Checkpoint) -> None:
         super().__init__()
         self.network, self.lesson, self._course, self._state = network, lesson, course, state
-        self._saved = course.clock()
 
     def _progress(self) -> float:
-        return self._course.allowance.progress(self._state.step, self._course.clock())
+        return self._state.allowance.progress(self._state.step, self._course.clock())
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self._course.settings
@@ -125,12 +111,12 @@ class _Learner(lightning.LightningModule):
         if any(last < mark <= done for mark in _VALIDATIONS):
             self._validate(done)
         state.finished = self.trainer.should_stop = done >= 1
-        if state.finished or course.clock() - self._saved >= course.settings.checkpoint_seconds:
+        if state.finished or course.clock() - state.seconds >= course.settings.checkpoint_seconds:
             state.weights = None if state.finished else self.network.state_dict()
             state.optimizer = None if state.finished else self.trainer.optimizers[0].state_dict()
-            course.save(state)
-            self._saved = course.clock()
-        best = (state.best_scores or {}).get("miou")
+            state.seconds = course.clock()
+            state.save(course.path)
+        best = state.best_miou
         progress.report(f"Training the {course.name}", done, "" if best is None else f"val mIoU {best:.3f}")
 
     def _validate(self, done: float) -> None:
@@ -139,7 +125,7 @@ class _Learner(lightning.LightningModule):
         point = {"step": state.step, "progress": done, "seconds": self._course.clock()}
         state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
         state.losses = []
-        if (scores.miou or 0) >= ((state.best_scores or {}).get("miou") or 0):  # of equals, the later
+        if (scores.miou or 0) >= (state.best_miou or 0):  # of equals, the later
             state.best_scores = scores.model_dump()
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
 
@@ -154,11 +140,11 @@ def half_precision(device: str, settings: Settings) -> torch.dtype | None:
     return torch.bfloat16 if abilities.get("avx512_bf16") or abilities.get("amx_bf16") else None
 
 
-def fit(network: Network, lesson: Lesson, course: Course, state: State, device: str, threads: int) -> None:
+def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, device: str, threads: int) -> None:
     """Train from `state` to the end of the allowance. The best weights are left in `state`."""
     if state.weights:
         network.load_state_dict(state.weights)
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train()
     # On a CPU the cores are better spent on the network: cutting a batch takes a hundredth of a step.
     workers = 0 if device == "cpu" else min(threads - 1, 8)
     loader = DataLoader(

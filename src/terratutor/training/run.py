@@ -1,9 +1,8 @@
 """A method's stages, one after another, each going on from its checkpoint."""
 
-import io
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,11 @@ from terratutor.data.survey import Survey
 from terratutor.errors import InputError, listing
 from terratutor.networks.catalogue import inherit, new_network
 from terratutor.networks.network import Network
-from terratutor.outputs import atomic
 from terratutor.scoring.confusion import Scores
 from terratutor.training.budget import Allowance, Budget, Clock
+from terratutor.training.checkpoint import Checkpoint
 from terratutor.training.inference import Classifier
-from terratutor.training.loop import Course, State, fit, half_precision
+from terratutor.training.loop import Course, fit, half_precision
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Stage
 from terratutor.training.teaching import label_ground
@@ -55,7 +54,7 @@ class Run:
 
     def resume_clock(self) -> None:
         """Count the time of earlier attempts, up to their last checkpoint."""
-        spent = max((_load(path)["clock"] for path in self.folder.glob("*.pt")), default=0.0)
+        spent = max((Checkpoint.load(path).seconds for path in self.folder.glob("[!.]*.pt")), default=0.0)
         if spent:
             log.info("Going on from the checkpoint at %.0f s.", spent)
         self.clock.resume_from(spent)
@@ -87,36 +86,27 @@ class Run:
         earlier: Mapping[str, Network],
         validation: Sequence[Chunk],
     ) -> Trained:
-        path, state = self.folder / f"{stage.name}.pt", State()
-        resumed = path.exists()
-        if resumed:
-            saved = _load(path)
-            state, allowance = State(**saved["state"]), Allowance(**saved["allowance"])
+        path = self.folder / f"{stage.name}.pt"
+        state = Checkpoint.load(path) if path.exists() else Checkpoint(allowance)
         torch.manual_seed(seed)
-        network = self.new_network(stage.bands, pretrained=not resumed and not stage.inherits)
+        network = self.new_network(stage.bands, pretrained=not state.step and not stage.inherits)
         if not state.finished:
             if stage.inherits:
                 inherit(network, earlier[stage.inherits].body, earlier[stage.inherits].band_names)
             classifier = Classifier(self.cache, half_precision(self.device, self.settings))
             teacher = earlier[stage.labelled_by].to(self.device) if stage.labelled_by else None
             sampler = self._sampler(stage, self._taught(teacher, classifier, allowance) if teacher else None)
-            allowance = allowance if resumed else replace(allowance, start=self.clock())
-
-            def save(state: State) -> None:
-                buffer = io.BytesIO()  # torch's own writer would hide a full disk behind another error
-                torch.save({"state": vars(state), "allowance": asdict(allowance), "clock": self.clock()}, buffer)
-                with atomic(path) as draft:
-                    draft.write_bytes(buffer.getbuffer())
-
+            if not state.step:  # the schedule starts now that all is ready
+                state.seconds = self.clock()
+                state.allowance = replace(allowance, start=state.seconds)
             course = Course(
                 name=stage.name,
                 settings=self.settings,
                 sampler=sampler,
                 seed=seed,
-                allowance=allowance,
                 clock=self.clock,
                 validate=lambda network: classifier.score(network, validation),
-                save=save,
+                path=path,
                 slow_encoder=bool(self.settings.pretrained),
             )
             fit(network, stage.lesson(self.settings, earlier), course, state, self.device, self.threads)
@@ -139,11 +129,6 @@ class Run:
         def enough(pixels: int) -> bool:
             if allowance.steps:  # more than the student will see
                 return pixels > allowance.steps * self.settings.batch * self.settings.crop**2
-            return pixels > 0 and allowance.progress(0, self.clock()) > _LABELLING_SHARE
+            return allowance.progress(0, self.clock()) > _LABELLING_SHARE
 
         return label_ground(teacher, classifier, self.folder / "taught", enough)
-
-
-def _load(path: Path) -> dict[str, Any]:
-    saved: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
-    return saved

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from terratutor import progress
-from terratutor.data.anchors import complete, find_anchors
+from terratutor.data.anchors import find_anchors
 from terratutor.data.cache import Decoded
 from terratutor.data.dataset import Chunk, Dataset
 from terratutor.data.legend import UNKNOWN
 from terratutor.data.sampling import Taught
+from terratutor.geo.resampling import gaps_in
 from terratutor.networks.network import Network
 from terratutor.outputs import atomic
 from terratutor.training.inference import Classifier
@@ -25,41 +26,49 @@ _IN_VAIN = 500
 def label_ground(
     teacher: Network, classifier: Classifier, folder: Path, enough: Callable[[int], bool]
 ) -> dict[Chunk, Taught]:
-    """Label chunks in a fixed random order, until `enough(pixels looked at)` or the end.
+    """Label chunks in a fixed random order, until `enough(pixels labelled)` or the end.
 
-    The user's labels are kept, and ground that will be scored gets none: a student would learn it by heart.
+    A resumed run finds in `folder` what was labelled before, and its student gets just that again.
     """
-    cache, dataset = classifier.cache, classifier.cache.dataset
-    chunks, taught, pixels = _candidates(dataset), {}, 0
-    finished = folder / "finished"
-    for done, chunk in enumerate(chunks):
-        path = folder / f"{chunk.name}.npy"
-        if not path.exists():
-            if finished.exists():
-                continue
-            if pixels > MOST_PIXELS or enough(pixels) or done - len(taught) > _IN_VAIN:
+    chunks = _candidates(classifier.cache.dataset)
+    paths, finished = {chunk: folder / f"{chunk.name}.npy" for chunk in chunks}, folder / "finished"
+    if not finished.exists():
+        pixels = in_vain = 0
+        for done, (chunk, path) in enumerate(paths.items()):
+            if pixels > MOST_PIXELS or in_vain > _IN_VAIN or (pixels and enough(pixels)):
                 break
-            decoded = cache.get(chunk)
-            bare = (decoded.labels == UNKNOWN) & complete(decoded.values[: len(dataset.inputs)])
-            if bare.any() and (bare := bare & ~dataset.held_out(chunk)).any():
-                with atomic(path) as draft:
-                    np.save(draft, np.where(bare, classifier.classify(teacher, chunk, flips=True), decoded.labels))
-        if path.exists():
-            decoded = cache.get(chunk)
-            added = np.where(decoded.labels == UNKNOWN, np.load(path), np.uint8(UNKNOWN))
-            taught[chunk] = Taught(path, find_anchors(Decoded(decoded.values, added)))
-        pixels += chunk.window.size
-        progress.report("Labelling", (done + 1) / len(chunks))
-    folder.mkdir(exist_ok=True)
-    finished.touch()
-    progress.report("Labelling", 1)
-    return taught
+            progress.report("Labelling", done / len(chunks))
+            if path.exists() or _label(teacher, classifier, chunk, path):
+                pixels += chunk.window.size
+            else:
+                in_vain += 1
+        folder.mkdir(exist_ok=True)
+        finished.touch()
+        progress.report("Labelling", 1)
+    return {chunk: _taught(classifier.cache.get(chunk), path) for chunk, path in paths.items() if path.exists()}
 
 
 def _candidates(dataset: Dataset) -> list[Chunk]:
     """Chunks with no label at all come first: in a large data set, the others may all be full."""
-    train = dataset.splits["train"]
-    chunks = train.chunks + (dataset.splits["unlabelled"].chunks if "unlabelled" in dataset.splits else [])
-    labelled = set(train.labelled_chunks)
+    labelled = set(dataset.splits["train"].labelled_chunks)
+    chunks = dataset.training_chunks()
     shuffled = [chunks[number] for number in np.random.default_rng(0).permutation(len(chunks))]
     return sorted(shuffled, key=lambda chunk: chunk in labelled)
+
+
+def _label(teacher: Network, classifier: Classifier, chunk: Chunk, path: Path) -> bool:
+    """The user's labels are kept, and ground that will be scored gets none: a student would learn it by heart."""
+    dataset, decoded = classifier.cache.dataset, classifier.cache.get(chunk)
+    bare = (decoded.labels == UNKNOWN) & ~gaps_in(decoded.values[: len(dataset.inputs)])
+    if bare.any():
+        bare &= ~gaps_in(dataset.pick(decoded.values, teacher.band_names)) & ~dataset.held_out(chunk)
+    if not bare.any():
+        return False
+    with atomic(path) as draft:
+        np.save(draft, np.where(bare, classifier.classify(teacher, chunk, flips=True), decoded.labels))
+    return True
+
+
+def _taught(decoded: Decoded, path: Path) -> Taught:
+    added = np.where(decoded.labels == UNKNOWN, np.load(path), np.uint8(UNKNOWN))
+    return Taught(path, find_anchors(Decoded(decoded.values, added)))

@@ -103,7 +103,7 @@ def _remarks(dataset: Dataset, found: Survey) -> list[str]:
     remarks = []
     for files in {id(s.labels.files): s.labels.files for s in dataset.splits.values() if s.labels}.values():
         remarks += files.remarks() if isinstance(files, VectorLabels) else []
-    for split in {id(split.imagery): split for split in reversed(dataset.splits.values())}.values():
+    for split in {id(split.imagery): split for split in reversed(list(dataset.splits.values()))}.values():
         if count := sum(len(split.sharing(sheet, sheet.grid)) > 1 for sheet in split.sheets):
             remarks.append(f"{count} sheets of `{split.name}` overlap another; there, the first by name is used.")
     if "train" in found.splits:

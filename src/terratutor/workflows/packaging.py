@@ -39,8 +39,8 @@ def parts_of(network: Network, sampler: Sampler | None) -> dict[str, bytes]:
     progress.report("Exporting", 0)
     parts = {WEIGHTS: weights_of(network), FP32: graph_of(network)}
     if sampler:
-        bands = [sampler.cache.dataset.bands.index(name) for name in network.band_names]
-        crops = torch.from_numpy(sampler.batch(0, 0, CALIBRATION_CROPS).values[:, bands])
+        values = sampler.batch(0, 0, CALIBRATION_CROPS).values
+        crops = torch.from_numpy(sampler.cache.dataset.pick(values, network.band_names))
         try:
             parts[INT8] = quantise(parts[FP32], list(np.ascontiguousarray(network.filled(crops).numpy())))
         except OSError:

@@ -62,9 +62,8 @@ def train(
     guard(outputs, [], overwrite or unfinished.exists())
 
     cache, found = read_for_training(data)
-    dataset, seen = cache.dataset, found.splits["train"]
-    candidates = set(dataset.splits["train"].labelled_chunks)
-    labelled, ground = seen.labelled * len(candidates) / len(candidates & set(seen.chunks)), _ground(dataset)
+    dataset, labelled = cache.dataset, found.splits["train"].labelled_in_all
+    ground = sum(chunk.window.size for chunk in dataset.training_chunks())
     chosen = resolve(preset, overrides, suited_to(dataset.pixel_size, labelled, ground))
     steps = chosen.steps or (chosen.epochs and math.ceil(chosen.epochs * labelled / chosen.batch / chosen.crop**2))
     if not steps and not minutes:
@@ -114,12 +113,6 @@ def _check_budget(settings: Settings, minutes: float | None, seed: int) -> None:
         raise InputError("Both --minutes and a number of steps or epochs are given. Keep one.")
     if not 0 <= seed < 2**32:
         raise InputError(f"--seed is {seed}. Give a number from 0 to {2**32 - 1}.")
-
-
-def _ground(dataset: Dataset) -> int:
-    """The pixels that training can draw on."""
-    splits = [dataset.splits[name] for name in ("train", "unlabelled") if name in dataset.splits]
-    return sum(chunk.window.size for split in splits for chunk in split.chunks)
 
 
 def _roles(dataset: Dataset, settings: Settings) -> "Roles":
