@@ -27,9 +27,11 @@ def make_scene(herault, folder):
     sheets = []
     for path in sorted(Path(herault).glob("*/images/*.tif")):
         with rasterio.open(path) as file:
-            sheets.append(file.read([1, 2, 3], window=((0, 512), (0, 1280))))
+            pixels = file.read([1, 2, 3])
+            sheets.append((pixels if file.width > file.height else np.rot90(pixels, axes=(1, 2)))[:, :512])
             place = {"crs": file.crs, "transform": file.transform}
-    scene = np.block([[sheets[(4 * r + c) % len(sheets)] for c in range(4)] for r in range(10)])
+    ribbon = np.concatenate(sheets * 2, axis=2)[:, :, : 10 * SIDE]
+    scene = np.concatenate(np.split(ribbon, 10, axis=2), axis=1)
     for name, side in (("scene.tif", SIDE), ("patch.tif", 512)):
         layout = {"dtype": "uint8", "tiled": True, "compress": "deflate", **place}
         with rasterio.open(Path(folder, name), "w", "GTiff", side, side, 3, **layout) as file:

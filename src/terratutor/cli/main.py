@@ -1,6 +1,8 @@
 """The commands. Each is a thin call of the package's function of the same name."""
 
+import io
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -262,4 +264,6 @@ def import_model(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name must not crash a terminal that cannot show it
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="terratutor")

@@ -1,6 +1,7 @@
 """Writing maps: small GeoTIFF parts, and a cloud-optimised GeoTIFF joined from them in bounded memory."""
 
 import errno
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -117,6 +118,10 @@ def _virtual(grid: Grid, style: Style, parts: Sequence[tuple[Path, Window]]) -> 
             _child(source, "SourceBand", number)
             _child(source, "SrcRect", xOff=0, yOff=0, xSize=window.width, ySize=window.height)
             _child(source, "DstRect", xOff=window.col, yOff=window.row, xSize=window.width, ySize=window.height)
+    # Overviews read straight from the parts spare GDAL a temporary file of them.
+    levels = max(math.ceil(math.log2(max(grid.shape) / _TILE)), 0)
+    if levels := min(levels, int(math.log2(min(grid.shape)))):
+        _child(root, "OverviewList", " ".join(str(2 << level) for level in range(levels)), resampling="nearest")
     return root
 
 

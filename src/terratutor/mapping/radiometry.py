@@ -3,12 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 
 import numpy as np
 
 from terratutor.data.statistics import Band
 from terratutor.data.value_range import check_range, storage
 from terratutor.errors import InputError
+from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import MAX_ENLARGEMENT, Window
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Sheet
@@ -36,7 +38,8 @@ def check_imagery(
         groups[tuple(storage(imagery, sheet, band.name) for band in bands)].append(sheet)
     names, samples = [band.name for band in bands], []
     for types, sheets in groups.items():
-        samples.append(_sample(imagery, sheets, names, 200 if match else 24))
+        with closing(Handles()) as handles, handles.in_use():
+            samples.append(_sample(imagery, sheets, names, 200 if match else 24))
         found = [Band.of(*band) for band in zip(names, samples[-1], types, strict=True)]
         check_range(found, bands, sheets[0].path, "the model was trained on")
 

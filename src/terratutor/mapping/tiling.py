@@ -17,7 +17,7 @@ TILE_BYTES = 200 << 20
 
 _LARGEST_TILE = 1536
 _LARGEST_PIECE = 4096
-_WIDEST_MARGIN = 64
+_WIDEST_OVERLAP = 128
 
 
 class Span(NamedTuple):
@@ -59,13 +59,13 @@ class Tiling:
 
     @classmethod
     def choose(cls, geometry: Geometry, values: int, precision: str, enlargement: float) -> "Tiling":
-        """The largest tile that the memory budget allows, and a margin of the network's reach.
+        """The largest tile that the memory budget allows, overlapping the next by the network's reach.
 
         `values` is the count of bands and logits for one pixel, and `enlargement` the map's pixels along one
         of the model's.
         """
         unit = geometry.multiple
-        overlap = _round_up(max(2 * min(geometry.reach, _WIDEST_MARGIN), 8 * geometry.stride), unit)
+        overlap = _round_up(max(min(geometry.reach, _WIDEST_OVERLAP), 8 * geometry.stride), unit)
         # A layer's input and output are held at once; so are a few tiles on their way in and out.
         per_pixel = 2.5 * geometry.activations * (1 if precision == "int8" else 4) + 10 * values
         side = min(math.sqrt(TILE_BYTES / per_pixel), _LARGEST_TILE, _LARGEST_PIECE / enlargement)

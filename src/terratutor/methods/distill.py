@@ -1,5 +1,6 @@
 """A teacher with the privileged bands, then a student without them (thesis 3.9)."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -23,7 +24,7 @@ def distill(roles: Roles, settings: Settings) -> list[Stage]:
     own = settings.distill
     seen = {"all": roles.inputs + roles.privileged, "privileged": roles.privileged, "inputs": roles.inputs}
     return [
-        Stage("teacher", seen[own.teacher] or roles.inputs, own.teacher_share),
+        Stage("teacher", seen[own.teacher] or roles.inputs, own.teacher_share, own.teacher_epochs or math.inf),
         Stage(
             "student",
             roles.inputs,

@@ -1,5 +1,6 @@
 """Sharing a run's time, or its steps, among its stages."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -19,29 +20,27 @@ class Clock:
 
 @dataclass(frozen=True)
 class Allowance:
-    """One stage's part: so many steps, or else the time between two readings of the clock."""
+    """One stage's part: so many steps, or the time between two readings of the clock, whichever ends first."""
 
-    steps: int | None
-    start: float = 0.0
-    end: float = 0.0
+    steps: float
+    start: float
+    end: float
 
     def progress(self, step: int, now: float) -> float:
-        if self.steps:
-            return step / self.steps
-        return min(max(now - self.start, 0) / max(self.end - self.start, 1e-6), 1.0)
+        return min(max(step / self.steps, (now - self.start) / max(self.end - self.start, 1e-6)), 1.0)
 
 
 @dataclass(frozen=True)
 class Budget:
-    steps: int | None
-    deadline: float
-    """The reading of the clock at which the last stage must end, if there are no `steps`."""
+    """A run's steps, and the reading of the clock at which its training ends. One of them is infinite."""
 
-    def allow(self, share: float, shares_left: float, now: float) -> Allowance:
-        """`shares_left` includes this stage's. Time that one stage loses is taken evenly from the rest."""
-        if self.steps:
-            return Allowance(max(round(self.steps * share), 1))
-        return Allowance(None, now, now + (self.deadline - now) * share / shares_left)
+    steps: float
+    deadline: float
+
+    def allow(self, share: float, steps_used: int, now: float, most_steps: float) -> Allowance:
+        """A share of what is left, so that whatever one stage does not use goes to the next."""
+        steps = min((self.steps - steps_used) * share, most_steps)
+        return Allowance(steps if math.isinf(steps) else max(round(steps), 1), now, now + (self.deadline - now) * share)
 
 
 def suitable_minutes(pixels: float, network: str, device: str) -> float:

@@ -29,6 +29,9 @@ log = logging.getLogger(__name__)
 _LABELLING_SHARE = 0.15
 """The most of a student's time that its teacher may spend on labelling."""
 
+_LEAST_CAP = 600
+"""A limit in epochs never cuts a stage below so many steps, which even a handful of labels need."""
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -72,7 +75,11 @@ class Run:
     def train(self, stages: Sequence[Stage], budget: Budget, validation: Sequence[Chunk]) -> list[Trained]:
         done: dict[str, Trained] = {}
         for number, stage in enumerate(stages):
-            allowance = budget.allow(stage.share, sum(s.share for s in stages[number:]), self.clock())
+            share, used = stage.share / sum(s.share for s in stages[number:]), sum(t.steps for t in done.values())
+            most = max(
+                self.settings.steps_for(stage.most_epochs * self.survey.splits["train"].labelled_in_all), _LEAST_CAP
+            )
+            allowance = budget.allow(share, used, self.clock(), most)
             earlier = {name: trained.network for name, trained in done.items()}
             with torch.random.fork_rng(devices=[]):
                 done[stage.name] = self._stage(stage, self.seed * 100 + number, allowance, earlier, validation)
@@ -127,8 +134,7 @@ class Run:
 
     def _taught(self, teacher: Network, classifier: Classifier, allowance: Allowance) -> dict[Chunk, Taught]:
         def enough(pixels: int) -> bool:
-            if allowance.steps:  # more than the student will see
-                return pixels > allowance.steps * self.settings.batch * self.settings.crop**2
-            return allowance.progress(0, self.clock()) > _LABELLING_SHARE
+            more_than_it_will_see = self.settings.steps_for(pixels) > allowance.steps
+            return more_than_it_will_see or allowance.progress(0, self.clock()) > _LABELLING_SHARE
 
         return label_ground(teacher, classifier, self.folder / "taught", enough)

@@ -21,6 +21,8 @@ class Distillation(Schema):
     """The bands that the teacher sees."""
     teacher_share: float = Field(0.4, gt=0, lt=1)
     """Of the time or the steps."""
+    teacher_epochs: Positive | None = 100
+    """The most passes over the labelled pixels. On few labels, a teacher that goes on learns them by heart."""
     label: bool = True
     """Whether the teacher labels the training ground that has no label."""
     inherit: bool = True
@@ -81,6 +83,10 @@ class Settings(Schema):
             raise ValueError("both steps and epochs are set. Keep one.")
         return self
 
+    def steps_for(self, pixels: float) -> float:
+        """The steps in which the crops add up to so many pixels."""
+        return pixels / (self.batch * self.crop**2)
+
     @property
     def architecture(self) -> Architecture:
         return Architecture(network=self.network, encoder=None if self.network == "pixel" else self.encoder)
@@ -89,19 +95,33 @@ class Settings(Schema):
 _UNET = {"network": "unet", "encoder": "efficientnet_b4.ra2_in1k"}
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
-    "accurate": _UNET | {"crop": 256, "learning_rate": 2e-3},
-    "thesis": _UNET
-    | {"crop": 512, "batch": 8, "balance": 0, "loss": "dice", "dice_over": "all"}
-    | {
+    "accurate": {**_UNET, "crop": 256, "learning_rate": 2e-3},
+    "thesis": {
+        **_UNET,
+        "crop": 512,
+        "batch": 8,
+        "balance": 0,
+        "loss": "dice",
+        "dice_over": "all",
         "learning_rate": 2e-4,
         "encoder_rate": 1,
         "weight_decay": 0,
         "schedule": "constant",
         "precision": "fp32",
-    }
-    | {"transpose": False, "jitter": 0.2, "jitter_chance": 0.2, "cutmix": 0}
-    | {"distill.teacher_share": 0.5, "distill.label": False, "distill.inherit": False, "distill.weight": 0.4}
-    | {"distill.teacher_temperature": 7, "distill.student_temperature": 2},
+        "transpose": False,
+        "jitter": 0.2,
+        "jitter_chance": 0.2,
+        "cutmix": 0,
+        "distill": {
+            "teacher_share": 0.5,
+            "teacher_epochs": None,
+            "label": False,
+            "inherit": False,
+            "weight": 0.4,
+            "teacher_temperature": 7,
+            "student_temperature": 2,
+        },
+    },
 }
 
 SATELLITE_METRES = 4.0
@@ -132,7 +152,7 @@ def resolve(preset: str, overrides: Mapping[str, Any], suited: Mapping[str, Any]
     own = {key.strip().lower().replace("-", "_"): value for key, value in overrides.items()}
     fitted = suited if suited and preset != "thesis" and own.get("network") in (None, suited["network"]) else {}
     nested: dict[str, Any] = {}
-    for key, value in {**PRESETS[preset], **fitted, **own}.items():
+    for key, value in (*PRESETS[preset].items(), *fitted.items(), *own.items()):
         group, _, inner = key.partition(".")
         if inner or isinstance(value, Mapping):
             before = nested.get(group)

@@ -1,5 +1,6 @@
 """What a method asks of the loop: stages, each with a network's bands and a lesson."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -33,6 +34,8 @@ class Stage:
     bands: tuple[str, ...]
     share: float = 1.0
     """Of the run's time or steps."""
+    most_epochs: float = math.inf
+    """Passes over the labelled pixels, after which it ends early."""
     lesson: Callable[[Settings, Mapping[str, Network]], Lesson] = field(default=lambda settings, _: Lesson(settings))
     """Makes the lesson, given the networks of the earlier stages by name."""
     inherits: str | None = None

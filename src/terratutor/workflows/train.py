@@ -65,7 +65,7 @@ def train(
     dataset, labelled = cache.dataset, found.splits["train"].labelled_in_all
     ground = sum(chunk.window.size for chunk in dataset.training_chunks())
     chosen = resolve(preset, overrides, suited_to(dataset.pixel_size, labelled, ground))
-    steps = chosen.steps or (chosen.epochs and math.ceil(chosen.epochs * labelled / chosen.batch / chosen.crop**2))
+    steps = chosen.steps or (chosen.epochs and math.ceil(chosen.steps_for(chosen.epochs * labelled)))
     if not steps and not minutes:
         minutes = suitable_minutes(max(labelled, min(ground, 10 * labelled)), chosen.network, device)
         log.info("Training for %g minutes, which suits this data and machine; --minutes changes that.", minutes)
@@ -87,7 +87,7 @@ def train(
         run = Run(cache, found, chosen, seed, device, threads, unfinished, clock)
         run.resume_clock()
         finish = Finish.within(run, stages[-1].bands, minutes)
-        budget = Budget(int(steps) if steps else None, 60 * (minutes or 0) - finish.seconds)
+        budget = Budget(steps or math.inf, 60 * (minutes or math.inf) - finish.seconds)
         trained = run.train(stages, budget, spread(dataset.splits["val"].labelled_chunks, finish.watched_pixels))
         scores = finish.write(trained, record, *outputs)
     return TrainResult(outputs[0], outputs[1], scores)
