@@ -78,7 +78,7 @@ class ByName:
         return list(self.partners.values())
 
     def identity(self) -> object:
-        return self.band, [(stem(image), stem(path), stamp(path)) for image, path in self.partners.items()]
+        return self.band, [(image, path, stamp(path)) for image, path in self.partners.items()]
 
     def _open(self, path: str) -> Raster:
         raster = open_raster(path)

@@ -15,7 +15,7 @@ from rasterio.enums import MaskFlags
 from terratutor.errors import InputError, Problems
 from terratutor.geo.crs import on_earth
 from terratutor.geo.files import stamp
-from terratutor.geo.gdal import opened
+from terratutor.geo.gdal import opened, reading
 from terratutor.geo.grid import Grid, Window
 from terratutor.geo.resampling import Pixels, resample
 
@@ -164,9 +164,11 @@ def open_rasters(paths: Sequence[str]) -> list[Raster]:
         results = [_open_some(paths)]
     else:
         import joblib
+        from joblib.externals.loky import get_reusable_executor
 
         batches = (paths[start : start + 1000] for start in range(0, len(paths), 1000))
         results = joblib.Parallel(n_jobs=min(joblib.cpu_count(), 8))(map(joblib.delayed(_open_some), batches))
+        get_reusable_executor(reuse=True).shutdown()  # or its workers would linger for minutes
     problems = Problems()
     problems.messages = [message for _, found in results for message in found.messages]
     problems.refuse()
@@ -175,7 +177,8 @@ def open_rasters(paths: Sequence[str]) -> list[Raster]:
 
 def _open_some(paths: Sequence[str]) -> tuple[list[Raster], Problems]:
     rasters, problems = [], Problems()
-    for path in paths:
-        with problems.gathering():
-            rasters.append(open_raster(path))
+    with reading(paths[0] if paths else ""):
+        for path in paths:
+            with problems.gathering():
+                rasters.append(open_raster(path))
     return rasters, problems

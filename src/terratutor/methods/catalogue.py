@@ -4,6 +4,7 @@ from terratutor.errors import InputError, nearest
 from terratutor.methods.distill import control, distill
 from terratutor.methods.method import Method, Roles
 from terratutor.methods.supervised import all_bands, supervised
+from terratutor.training.settings import Supply
 
 METHODS: dict[str, Method] = {
     "supervised": supervised,
@@ -19,6 +20,11 @@ def find_method(name: str) -> Method:
     return METHODS[name]
 
 
-def best_method(roles: Roles, unlabelled_share: float) -> str:
-    """A teacher is worth its time if it has more bands, or much ground to label."""
-    return "distill" if roles.privileged or unlabelled_share > 0.5 else "supervised"
+def best_method(roles: Roles, supply: Supply) -> str:
+    """A teacher is worth its time if it has more bands, or much ground to label.
+
+    Not on a few satellite polygons: there it learns accidents of their place, such as their elevation, and
+    passes them on.
+    """
+    useful = roles.privileged or supply.sparse
+    return "distill" if useful and not supply.few_spectra else "supervised"

@@ -19,6 +19,7 @@ from terratutor.outputs import atomic
 from terratutor.report.pictures import display_bands, photograph
 
 _LONGEST = 1600
+_PANEL = 720
 
 
 def preview_map(raster: Raster, legend: Legend, path: Path) -> None:
@@ -34,8 +35,9 @@ def preview_labels(dataset: Dataset, chunks: Sequence[Chunk], path: Path) -> Non
     for chunk in chunks:
         values, labels = dataset.decode(chunk)
         picture = photograph(dataset.pick(values, display_bands(dataset.bands)))
-        zoom = max(600 // max(labels.shape), 1)
-        picture, labels = (array.repeat(zoom, 0).repeat(zoom, 1) for array in (picture, labels))
+        scale = max(labels.shape) / _PANEL
+        shown_at = np.ix_(*(np.arange(0, side, scale).astype(int).clip(max=side - 1) for side in labels.shape))
+        picture, labels = picture[shown_at], labels[shown_at]
         edge = np.zeros(labels.shape, bool)
         for edges, indices in ((edge, labels), (edge.T, labels.T)):
             differs = indices[1:] != indices[:-1]
@@ -63,7 +65,7 @@ def _save(
         figure.subplots_adjust(0, 0, 1, 1, 0.02, 0.08)
         for number, (title, picture) in enumerate(panels, 1):
             axes = figure.add_subplot(rows, columns, number)
-            axes.imshow(picture, interpolation="nearest" if picture.shape[-1] == 4 else "antialiased")
+            axes.imshow(picture, interpolation="nearest")
             axes.set_title(title, fontsize=10)
             axes.set_axis_off()
         entries = [legend.classes[index] for index in present]

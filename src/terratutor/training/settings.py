@@ -1,6 +1,7 @@
 """The settings of a training run, and the presets that `--set` overrides."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -124,25 +125,35 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-SATELLITE_METRES = 4.0
-FEW_PIXELS = 200_000
-_FEW_SATELLITE_PIXELS = {
-    "network": "pixel",
-    "crop": 4,
-    "batch": 128,
-    "balance": 0.5,
-    "cutmix": 0,
-    "jitter": 0,
-}
 
+@dataclass(frozen=True)
+class Supply:
+    """What there is to learn from, which the defaults adapt to."""
 
-def suited_to(pixel_size: float | None, labelled: float, ground: float) -> dict[str, Any]:
-    """What the tuned presets change for satellite pixels, given the counts of labelled and of all pixels."""
-    if not pixel_size or pixel_size < SATELLITE_METRES:
-        return {}
-    if labelled < FEW_PIXELS and labelled < ground / 2:
-        return _FEW_SATELLITE_PIXELS | {"precision": "fp32"}
-    return {"network": "fine", "encoder": Settings().encoder, "crop": 64}
+    pixel_size: float | None
+    labelled: float
+    ground: float
+    """Counts of the labelled pixels, and of all that training may draw on."""
+
+    @property
+    def sparse(self) -> bool:
+        return self.labelled < self.ground / 2
+
+    @property
+    def satellite(self) -> bool:
+        return (self.pixel_size or 0) >= 4
+
+    @property
+    def few_spectra(self) -> bool:
+        """A few polygons on satellite pixels: they show each class's spectrum, and nothing of its shape."""
+        return self.satellite and self.sparse and self.labelled < 200_000
+
+    def suited(self) -> dict[str, Any]:
+        """What the tuned presets change."""
+        if self.few_spectra:
+            crops = {"crop": 4, "batch": 128, "balance": 0.5, "cutmix": 0, "jitter": 0}
+            return {"network": "pixel", "precision": "fp32", **crops}
+        return {"network": "fine", "encoder": Settings().encoder, "crop": 64} if self.satellite else {}
 
 
 def resolve(preset: str, overrides: Mapping[str, Any], suited: Mapping[str, Any] | None = None) -> Settings:

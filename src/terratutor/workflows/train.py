@@ -18,7 +18,7 @@ from terratutor.machine import choose_device, cores
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
 from terratutor.scoring.confusion import Scores
 from terratutor.training.budget import Budget, Clock, suitable_minutes
-from terratutor.training.settings import Settings, resolve, suited_to
+from terratutor.training.settings import Settings, Supply, resolve
 
 if TYPE_CHECKING:
     from terratutor.methods.method import Roles
@@ -64,7 +64,8 @@ def train(
     cache, found = read_for_training(data)
     dataset, labelled = cache.dataset, found.splits["train"].labelled_in_all
     ground = sum(chunk.window.size for chunk in dataset.training_chunks())
-    chosen = resolve(preset, overrides, suited_to(dataset.pixel_size, labelled, ground))
+    supply = Supply(dataset.pixel_size, labelled, ground)
+    chosen = resolve(preset, overrides, supply.suited())
     steps = chosen.steps or (chosen.epochs and math.ceil(chosen.steps_for(chosen.epochs * labelled)))
     if not steps and not minutes:
         minutes = suitable_minutes(max(labelled, min(ground, 10 * labelled)), chosen.network, device)
@@ -76,7 +77,7 @@ def train(
     from terratutor.workflows.finishing import Finish
 
     roles = _roles(dataset, chosen)
-    method = method or best_method(roles, 1 - labelled / ground)
+    method = method or best_method(roles, supply)
     stages = find_method(method)(roles, chosen)
     record = {"data": Path(dataset.source).name, "method": method, "preset": preset, "seed": seed}
     record |= {"minutes": minutes, "settings": chosen.model_dump(mode="json")}
