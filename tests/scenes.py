@@ -1,5 +1,6 @@
 """Small generated scenes, and short ways to write, learn and read them."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -117,7 +118,9 @@ def command(*arguments):
 
 def stop_when(arguments, ready, how):
     """Run the real command, and send it the signal `how` once `ready()`."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
     process = subprocess.Popen(command(*arguments), stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+    signal.signal(signal.SIGINT, before)
     deadline = time.monotonic() + 120
     try:
         while not ready():

@@ -7,7 +7,7 @@ import rasterio.shutil
 from affine import Affine
 from rasterio.enums import ColorInterp
 from rasterio.warp import Resampling, calculate_default_transform, reproject
-from scenes import CRS, ORIGIN, RGB, describe, learn, mapped, moved, patches, plain, read, round_trip, write
+from scenes import CRS, ORIGIN, RGB, cli, describe, learn, mapped, moved, patches, plain, read, round_trip, write
 
 import terratutor
 from terratutor import InputError
@@ -169,6 +169,10 @@ def test_height_is_surface_minus_terrain_from_other_grids(folder):
     data = describe(folder, split={"layers": {"height": {"path": "dsm.tif", "minus": "dtm.tif"}}})
     layers = {"Height": {"path": folder / "dsm.tif", "minus": folder / "dtm.tif"}}
     result = round_trip(data, image, LABELS, layers=layers)
+    flags = ["--layer", f"height={folder / 'dsm.tif'}", "--minus", f"height={folder / 'dtm.tif'}", "--bands", "a,b,c"]
+    assert "needs red, green, blue" in cli("predict", result.model, image, "-o", folder / "m.tif", *flags).stderr
+    assert cli("predict", result.model, image, "-o", folder / "m.tif", *flags[:-1], "red,green,blue").exit_code == 0
+    np.testing.assert_array_equal(read(folder / "m.tif"), LABELS)
     other_crs = reprojected(folder / "height.tif", 10.0 * LABELS, "EPSG:4326", scale=8)
     assert (mapped(result.model, image, layers={"height": other_crs}) == LABELS).mean() > 0.97
 

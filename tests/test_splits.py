@@ -118,6 +118,30 @@ def test_a_data_set_too_large_to_survey_is_still_all_sampled(tmp_path, monkeypat
     assert len(np.unique([sampler.batch(0, step, 16).values for step in range(40)])) >= 11
 
 
+def test_labels_are_found_however_few_chunks_of_a_large_raster_hold_them(tmp_path, monkeypatch):
+    image, labels = patches(320, 320)
+    sparse = np.zeros_like(labels)
+    sparse[32:64, 64:96] = labels[32:64, 64:96]
+    write(tmp_path / "image.tif", image)
+    write(tmp_path / "labels.tif", sparse, nodata=0)
+    monkeypatch.setattr("terratutor.data.dataset.CHUNK_SIDE", 16)
+    monkeypatch.setattr(surveying, "FIRST_LOOK", 64 * 512**2)
+    result = learn(describe(tmp_path), "supervised")
+    assert result.scores.miou == 1
+    assert len(open_dataset(describe(tmp_path)).splits["train"].labelled_chunks) == 4
+
+
+def test_a_split_too_large_for_train_to_score_says_so(tmp_path, monkeypatch):
+    write(tmp_path / "v.tif", IMAGE, moved(100))
+    write(tmp_path / "vl.tif", LABELS, moved(100))
+    monkeypatch.setattr("terratutor.data.dataset.CHUNK_SIDE", 16)
+    monkeypatch.setattr(surveying, "FIRST_LOOK", 12 * 512**2)
+    data = plain(tmp_path, val={"images": "v.tif", "labels": "vl.tif"})
+    result = learn(data)
+    assert "Only 3 of 12 chunks were scored" in " ".join(result.scores.notes)
+    assert (result.scores.pixels, terratutor.evaluate(result.model, data).pixels) == (3 * 16**2, LABELS.size)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("start", [way for way in ("fork", "spawn") if way in multiprocessing.get_all_start_methods()])
 def test_worker_processes_draw_the_same_crops(tmp_path, monkeypatch, start):

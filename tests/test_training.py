@@ -144,6 +144,23 @@ def test_satellite_defaults_keep_a_river_one_pixel_wide(tmp_path):
     np.testing.assert_array_equal(mapped(result.model, path), truth)
 
 
+def test_dense_satellite_labels_get_context_at_full_resolution(tmp_path):
+    truth, place = np.ones((64, 64), np.uint8), Affine(10, 0, 500_000, 0, -10, 4_800_000)
+    truth[::9], truth[np.arange(64), np.arange(64)] = 2, 2
+    image = write(tmp_path / "image.tif", (np.array([0, 900, 200], np.int16)[truth] + IMAGE[0, 0] % 9), place)
+    write(tmp_path / "labels.tif", truth, place)
+    settings = {"steps": 60, "batch": 2, "pretrained": False, "learning_rate": 0.02, "int8": False}
+    model = terratutor.train(describe(tmp_path), tmp_path / "run", settings=settings).model
+    assert terratutor.info(model).architecture.network == "fine"
+    assert (mapped(model, image) == truth).mean() > 0.995
+
+
+def test_a_teacher_that_stops_early_leaves_its_steps_to_the_student(tmp_path, monkeypatch):
+    monkeypatch.setattr("terratutor.training.run._LEAST_CAP", 7)
+    result = learn(plain(tmp_path, privileged=["blue"]), **{"distill.teacher_epochs": 1})
+    assert [stage["steps"] for stage in terratutor.info(result.model).provenance["stages"]] == [7, 33]
+
+
 def test_minutes_are_shared_among_the_stages(tmp_path, monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(budget.Clock, "__call__", lambda _: next(ticks) / 2)

@@ -19,6 +19,7 @@ from terratutor.geo.resampling import Pixels, gaps_in
 from terratutor.outputs import fingerprint
 
 CHUNK_SIDE = 1024
+_PROBES = 16
 _UNSCORED = ("train", "unlabelled")
 
 
@@ -66,8 +67,18 @@ class Split:
 
     @cached_property
     def labelled_chunks(self) -> list[Chunk]:
-        """Those that may hold a label."""
-        return [chunk for chunk in self.chunks if self.labels and self.labels.touches(*self.place(chunk))]
+        """Those that may hold a label. Where a few show that most do not, the labels of all are read."""
+        if (labels := self.labels) is None:
+            return []
+
+        def has_label(chunk: Chunk) -> bool:
+            return bool((labels.read(*self.place(chunk)) != UNKNOWN).any())
+
+        chunks = [chunk for chunk in self.chunks if labels.touches(*self.place(chunk))]
+        probes = chunks[:: len(chunks) // _PROBES + 1]
+        if len(chunks) > _PROBES and sum(map(has_label, probes)) < len(probes) / 2:
+            return list(filter(has_label, chunks))
+        return chunks
 
     def sharing(self, sheet: Sheet, grid: Grid) -> list[Sheet]:
         """Our sheets that show some of the ground in `grid`, a part of any split's `sheet`."""

@@ -11,12 +11,11 @@ from terratutor.data.raster_labels import RasterLabels
 from terratutor.data.spec import LabelSpec, LayerSpec, MaskSpec, SplitSpec
 from terratutor.data.vector_labels import VectorLabels
 from terratutor.errors import InputError, Problems, listing
-from terratutor.geo.bands import gather_sheets, missing, numbered, own_names, with_names
+from terratutor.geo.bands import missing, numbered, open_sheets, own_names, with_names
 from terratutor.geo.companions import ByName, pair
 from terratutor.geo.files import find_rasters, locate
 from terratutor.geo.imagery import Imagery, Layer, Mask
 from terratutor.geo.mosaic import Mosaic, Sheet
-from terratutor.geo.raster import open_rasters
 from terratutor.geo.shapes import Shapes
 from terratutor.geo.vector import Selection, is_vector
 
@@ -34,7 +33,7 @@ class Opened:
 
 def open_split(spec: SplitSpec, listed: Listed | None, bands: Sequence[str], base: Path) -> Opened:
     paths = listed.images if listed else find_rasters(_located(spec.images, base))
-    sheets = gather_sheets(open_rasters(paths))
+    sheets = open_sheets(paths)
     images = Mosaic(_named(sheets, bands))
     imagery, labels, surveyed, problems = Imagery(images), None, None, Problems()
     with problems.gathering():

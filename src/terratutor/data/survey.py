@@ -61,6 +61,15 @@ class SplitSurvey:
     def labelled(self) -> int:
         return int(self.class_pixels.sum())
 
+    def sample(self, pixels: float) -> list[Chunk]:
+        """Chunks that are known to have labels, up to so many pixels."""
+        return spread(list(self.variety), pixels)
+
+    def whole_or_sample(self, pixels: float) -> list[Chunk] | None:
+        """None where the sample is the whole split."""
+        chunks = self.sample(pixels)
+        return chunks if self.unread or len(chunks) < len(self.variety) else None
+
     @property
     def labelled_in_all(self) -> float:
         """An estimate of the labelled pixels in the whole split."""

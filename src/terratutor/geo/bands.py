@@ -12,7 +12,7 @@ from terratutor.errors import InputError, listing
 from terratutor.geo.files import stem
 from terratutor.geo.grid import Window
 from terratutor.geo.mosaic import Sheet
-from terratutor.geo.raster import ALPHA, Raster
+from terratutor.geo.raster import ALPHA, Raster, open_rasters
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +20,14 @@ RGB = ("red", "green", "blue")
 Names = Sequence[str | None]
 
 
-def gather_sheets(rasters: Sequence[Raster]) -> list[Sheet]:
-    """A sheet for each file, but one for all single-band files of the same ground: a file per band."""
+def open_sheets(paths: Sequence[str]) -> list[Sheet]:
+    """A sheet for each file, but one for all single-band files of the same ground: a file per band.
+
+    Our own maps are passed over, since people write them in among their images.
+    """
+    rasters = [raster for raster in open_rasters(paths) if not raster.ours]
+    if not rasters:
+        raise InputError(f"{paths[0]} is one of terratutor's own outputs, not imagery. Give the images.")
     groups: dict[object, list[Raster]] = defaultdict(list)
     for raster in rasters:
         if raster.palette:

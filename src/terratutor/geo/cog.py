@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from terratutor.geo.gdal import GDAL_ERRORS, cause
 from terratutor.geo.grid import Grid, Window
-from terratutor.geo.raster import Colour
+from terratutor.geo.raster import SOFTWARE, Colour
 from terratutor.outputs import atomic, write_text
 
 _TILE = 512
@@ -94,6 +94,7 @@ def _child(parent: Element, tag: str, text: object = None, **attributes: object)
 
 def _virtual(grid: Grid, style: Style, parts: Sequence[tuple[Path, Window]]) -> Element:
     root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
+    _child(_child(root, "Metadata"), "MDI", SOFTWARE, key="TIFFTAG_SOFTWARE")
     if grid.crs:
         _child(root, "SRS", grid.crs)
     if grid.placed:

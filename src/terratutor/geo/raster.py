@@ -21,6 +21,7 @@ from terratutor.geo.resampling import Pixels, resample
 
 MAX_BANDS = 512
 ALPHA = "alpha"
+SOFTWARE = "terratutor"
 _COLOURS = ("red", "green", "blue", ALPHA)
 _MANY_FILES = 4000
 
@@ -46,6 +47,8 @@ class Raster:
     parts: tuple[str, ...]
     """The files behind a VRT."""
     stamps: tuple[tuple[int, int], ...]
+    ours: bool
+    """Whether terratutor wrote it."""
     first: int = 0
     """The band that stands for the file, where it serves as a layer or a mask."""
 
@@ -149,6 +152,7 @@ def open_raster(path: str) -> Raster:
             block_width=dataset.block_shapes[0][1],
             parts=parts,
             stamps=tuple(stamp(part) for part in (path, *parts)),
+            ours=dataset.get_tag_item("TIFFTAG_SOFTWARE") == SOFTWARE,
         )
 
 

@@ -22,7 +22,7 @@ class Distillation(Schema):
     """The bands that the teacher sees."""
     teacher_share: float = Field(0.4, gt=0, lt=1)
     """Of the time or the steps."""
-    teacher_epochs: Positive | None = 100
+    teacher_epochs: Positive | None = None
     """The most passes over the labelled pixels. On few labels, a teacher that goes on learns them by heart."""
     label: bool = True
     """Whether the teacher labels the training ground that has no label."""

@@ -1,5 +1,6 @@
 """The end of a training run: the model file, its scores and the report, in a time known beforehand."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from terratutor.data.dataset import Dataset
+from terratutor.data.dataset import Chunk, Dataset
 from terratutor.data.legend import UNKNOWN
 from terratutor.data.sampling import Sampler
-from terratutor.data.survey import FIRST_LOOK, spread
 from terratutor.errors import InputError, listing
 from terratutor.geo.grid import Window
 from terratutor.mapping.ensemble import Ensemble
@@ -31,6 +31,7 @@ from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of,
 from terratutor.workflows.scoring import native_place, pieces, score
 
 _EXAMPLES = 4
+_WATCHED_PIXELS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,13 @@ class Finish:
         graph_of(network)
         exporting = time.perf_counter() - start
         if minutes is None:
-            return cls(run, FIRST_LOOK / 4, FIRST_LOOK / 20, 0)
+            return cls(run, math.inf, _WATCHED_PIXELS, 0)
         rate = _seconds_per_pixel(network, "cpu")
-        most = min(0.04 * 60 * minutes / rate, FIRST_LOOK)
-        watched = min(0.005 * 60 * minutes / _seconds_per_pixel(network, run.device), FIRST_LOOK / 4)
+        most = 0.04 * 60 * minutes / rate
+        watched = 0.005 * 60 * minutes / _seconds_per_pixel(network, run.device)
         val, test = (
-            sum(chunk.window.size for chunk in spread(split.labelled_chunks, most)) if split else 0
-            for split in map(run.cache.dataset.splits.get, ("val", "test"))
+            sum(chunk.window.size for chunk in split.sample(most)) if split else 0
+            for split in map(run.survey.splits.get, ("val", "test"))
         )
         # Calibrating, timing the runtimes and drawing cost about as much as mapping ten megapixels.
         return cls(run, most, watched, 1 + 2 * exporting + rate * (10e6 + 1.5 * val + test))
@@ -95,16 +96,18 @@ class Finish:
         needs_all = dataset.needs_privileged(network.band_names)
         sampler = Sampler(run.cache, run.survey.splits["train"], CALIBRATION_SIDE, needs_all=needs_all)
         parts = parts_of(network, sampler if run.settings.int8 else None)
-        card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, self.scored_pixels).card
+        samples = {name: split.whole_or_sample(self.scored_pixels) for name, split in run.survey.splits.items()}
+        card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, samples["val"])
         # The model is safe before the test split is touched, whatever is wrong with that.
         saved, hardware = save_model(model, card, parts), Hardware(run.device, "auto", run.threads)
         write_json(settings, record)
         if (test := run.survey.splits.get("test")) and (test.labelled_complete or not needs_all):
-            result = score(Ensemble((saved,), (1.0,)), dataset, "test", hardware, self.scored_pixels)
+            result = score(Ensemble((saved,), (1.0,)), dataset, "test", hardware, samples["test"])
             saved = save_model(model, card.model_copy(update={"scores": card.scores | {"test": result}}), parts)
         else:
             result = in_place_of_test(card.scores["val"], dataset)
-        write_report(report, saved.card, result, stages, _examples(saved, dataset, result.split or "val", hardware))
+        shown = run.survey.splits[result.split or "val"].sample(math.inf)
+        write_report(report, saved.card, result, stages, _examples(saved, dataset, shown, hardware))
         write_json(scores, result.model_dump(mode="json"))
         return result
 
@@ -119,10 +122,9 @@ def _seconds_per_pixel(network: Network, device: str) -> float:
     return min(times) / 256**2
 
 
-def _examples(model: Model, dataset: Dataset, name: str, hardware: Hardware) -> list[Example]:
+def _examples(model: Model, dataset: Dataset, chunks: Sequence[Chunk], hardware: Hardware) -> list[Example]:
     """Evenly spaced through the split, not picked for their looks."""
-    split = dataset.splits[name]
-    chunks = split.labelled_chunks
+    split = dataset.splits[chunks[0].split]
     places = np.unique(((np.arange(_EXAMPLES) + 0.5) * len(chunks) / _EXAMPLES).astype(int))
     parts = [native_place(split, chunks[place]) for place in places]
     parts = [(sheet, grid.crop(grid.window & Window(0, 0, 1024, 1024))) for sheet, grid in parts]
@@ -132,7 +134,7 @@ def _examples(model: Model, dataset: Dataset, name: str, hardware: Hardware) -> 
     shown = display_bands(model.card.band_names)
     return [
         Example(
-            f"{name}: {Path(sheet.path).name}",
+            f"{split.name}: {Path(sheet.path).name}",
             split.imagery.only([sheet]).read(shown, grid),
             split.reference(sheet, grid),
             classes,

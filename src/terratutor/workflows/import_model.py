@@ -1,6 +1,7 @@
 """`terratutor import`."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from terratutor.data.legend import Legend
 from terratutor.data.sampling import Sampler
 from terratutor.data.spec import BandNames, Data, DataSpec
 from terratutor.data.statistics import Band
-from terratutor.data.survey import FIRST_LOOK, Survey
+from terratutor.data.survey import Survey
 from terratutor.data.vocabulary import make_vocabulary
 from terratutor.errors import InputError, listing
 from terratutor.geo.bands import RGB, missing
@@ -84,8 +85,9 @@ def import_model(
     if not (cache and survey and dataset):
         return save_model(target, card, parts_of(network, None)).card
     parts = parts_of(network, Sampler(cache, survey.splits["train"], CALIBRATION_SIDE))
+    sample = survey.splits["val"].whole_or_sample(math.inf)
     with tempfile.TemporaryDirectory() as folder:
-        card = validated(card, parts, dataset, Path(folder, "draft.ttm"), cores(threads), FIRST_LOOK / 4).card
+        card = validated(card, parts, dataset, Path(folder, "draft.ttm"), cores(threads), sample)
     return save_model(target, card, parts).card
 
 

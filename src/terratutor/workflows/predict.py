@@ -65,7 +65,7 @@ def predict(
     target = Path(output).absolute() if cluster else Path(output)
     wanted = Deliverables(target, ensemble.card.legend, extras, submission, min_area)
 
-    imagery = open_scene(images, ensemble, bands, layers or {}, mask, target)
+    imagery = open_scene(images, ensemble, bands, layers or {}, mask)
     area = open_area(aoi, imagery) if aoi is not None else None
     adjustment = check_imagery(imagery, ensemble.bands, ensemble.card.pixel_size, match)
     jobs = make_jobs(imagery, ensemble.card.pixel_size, area, adjustment, wanted.per_sheet)

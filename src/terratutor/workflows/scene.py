@@ -10,11 +10,10 @@ import shapely
 from terratutor.data.sources import open_imagery
 from terratutor.data.spec import BandNames, LayerSpec, MaskSpec, Text
 from terratutor.errors import InputError, listing
-from terratutor.geo.bands import gather_sheets, match_bands, missing, with_names
+from terratutor.geo.bands import match_bands, missing, open_sheets, with_names
 from terratutor.geo.files import find_rasters, is_url
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Mosaic, Sheet
-from terratutor.geo.raster import open_rasters
 from terratutor.geo.shapes import Shapes
 from terratutor.geo.vector import Selection, read_features
 from terratutor.mapping.ensemble import Ensemble
@@ -40,7 +39,6 @@ def open_scene(
     bands: str | Sequence[str],
     layers: Mapping[str, object],
     mask: object,
-    output: Path,
 ) -> Imagery:
     """With absolute paths, which a cluster's workers can open too."""
     options = parse(_Options, {"bands": bands, "layer": layers, "mask": mask}, "the options")
@@ -48,13 +46,7 @@ def open_scene(
     if not given:
         raise InputError("No image was given. Name a raster or a folder of them.")
     sources = [source if is_url(source) else str(Path(source).absolute()) for source in given]
-    # Maps written into a folder among the images are not images when the command is run again.
-    inside = f"{output.absolute()}{os.sep}"
-    apart = not any(f"{source}{os.sep}".startswith(inside) for source in sources)
-    paths = [path for path in find_rasters(sources) if not (apart and path.startswith(inside))]
-    if not paths:
-        raise InputError(f"{listing(given)} holds no raster outside {output}. Check the paths.")
-    sheets = _with_bands(gather_sheets(open_rasters(paths)), ensemble, options)
+    sheets = _with_bands(open_sheets(find_rasters(sources)), ensemble, options)
     return open_imagery(Mosaic(sheets), options.layer, options.mask, Path.cwd())
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from terratutor import progress
 from terratutor.data.dataset import Chunk, Dataset, Split
 from terratutor.data.legend import UNKNOWN, Indices, Legend
-from terratutor.data.survey import spread
 from terratutor.data.vector_labels import VectorLabels
 from terratutor.errors import InputError, listing
 from terratutor.geo.bands import missing
@@ -27,8 +26,10 @@ _FEW_FEATURES = 100
 _FEW_PIXELS = 10_000
 
 
-def score(ensemble: Ensemble, dataset: Dataset, name: str, hardware: Hardware, most_pixels: float = math.inf) -> Scores:
-    """Each sheet is mapped alone and compared on its own grid. Past `most_pixels`, a sample is, with a note."""
+def score(
+    ensemble: Ensemble, dataset: Dataset, name: str, hardware: Hardware, sample: Sequence[Chunk] | None = None
+) -> Scores:
+    """Each sheet, or each chunk of a `sample`, is mapped alone and compared on its own grid."""
     split = dataset.split(name)
     if split.labels is None:
         raise InputError(f"{dataset.source}: `{name}` has no labels to score against. Choose another --split.")
@@ -41,12 +42,12 @@ def score(ensemble: Ensemble, dataset: Dataset, name: str, hardware: Hardware, m
     check_imagery(split.imagery, ensemble.bands, ensemble.card.pixel_size)
     legend, translation = _shared_legend(dataset, ensemble)
 
-    chunks, notes = spread(split.labelled_chunks, most_pixels), []
-    if len(chunks) < len(split.labelled_chunks):
-        parts = [native_place(split, chunk) for chunk in chunks]
-        notes.append(f"Only {len(chunks)} of {len(split.labelled_chunks):,} chunks were scored; `evaluate` does all.")
+    if sample:
+        parts = [native_place(split, chunk) for chunk in sample]
+        notes = [f"Only {len(sample)} of {len(split.labelled_chunks):,} chunks were scored; `evaluate` does all."]
     else:
-        parts = [(split.sheets[n], split.sheets[n].grid) for n in dict.fromkeys(chunk.sheet for chunk in chunks)]
+        sheets = [split.sheets[number] for number in dict.fromkeys(chunk.sheet for chunk in split.labelled_chunks)]
+        parts, notes = [(sheet, sheet.grid) for sheet in sheets], []
 
     confusion = Confusion(legend)
     for number, piece in pieces(ensemble, split, parts, hardware, f"Scoring on {name}"):

@@ -12,7 +12,7 @@ from terratutor.data.assembly import open_dataset
 from terratutor.data.cache import Cache
 from terratutor.data.dataset import Dataset
 from terratutor.data.spec import Data
-from terratutor.data.survey import Survey, spread, survey
+from terratutor.data.survey import Survey, survey
 from terratutor.errors import InputError, Problems, listing
 from terratutor.machine import choose_device, cores
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
@@ -89,7 +89,7 @@ def train(
         run.resume_clock()
         finish = Finish.within(run, stages[-1].bands, minutes)
         budget = Budget(steps or math.inf, 60 * (minutes or math.inf) - finish.seconds)
-        trained = run.train(stages, budget, spread(dataset.splits["val"].labelled_chunks, finish.watched_pixels))
+        trained = run.train(stages, budget, found.splits["val"].sample(finish.watched_pixels))
         scores = finish.write(trained, record, *outputs)
     return TrainResult(outputs[0], outputs[1], scores)
 
