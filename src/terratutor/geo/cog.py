@@ -54,7 +54,7 @@ def write_cog(
     vrt, draft = scratch / "parts.vrt", scratch / "draft.tif"
     vrt.write_bytes(tostring(_virtual(grid, style, parts)))
     try:
-        with rasterio.Env(GDAL_CACHEMAX=64 << 20, GDAL_DISABLE_READDIR_ON_OPEN="TRUE", GDAL_PAM_ENABLED=False):
+        with rasterio.Env(GDAL_CACHEMAX=32 << 20, GDAL_DISABLE_READDIR_ON_OPEN="TRUE", GDAL_PAM_ENABLED=False):
             rasterio.shutil.copy(
                 vrt,
                 draft,

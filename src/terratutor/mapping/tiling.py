@@ -67,7 +67,7 @@ class Tiling:
         unit = geometry.multiple
         overlap = _round_up(max(min(geometry.reach, _WIDEST_OVERLAP), 8 * geometry.stride), unit)
         # A layer's input and output are held at once; so are a few tiles on their way in and out.
-        per_pixel = 2.5 * geometry.activations * (1 if precision == "int8" else 4) + 10 * values
+        per_pixel = 2.5 * geometry.activations * (1 if precision == "int8" else 4) + 20 * values
         side = min(math.sqrt(TILE_BYTES / per_pixel), _LARGEST_TILE, _LARGEST_PIECE / enlargement)
         tile = max(int(side) // unit * unit, 5 * overlap)
         across = max(min(round(6000 / (tile * max(enlargement, 1))), 8), 1)

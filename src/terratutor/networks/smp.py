@@ -21,7 +21,7 @@ class Smp(Body):
         self.model = smp.create_model(
             architecture.network,
             encoder_name=f"{'tu-' if architecture.library == 'timm' else ''}{architecture.encoder}",
-            encoder_weights="imagenet" if weights.pop("pretrained", False) else None,
+            encoder_weights=weights.pop("pretrained", None),
             in_channels=bands,
             classes=classes,
             **weights,

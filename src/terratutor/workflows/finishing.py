@@ -61,7 +61,7 @@ class Finish:
             return cls(run, math.inf, _WATCHED_PIXELS, 0)
         rate = _seconds_per_pixel(network, "cpu")
         most = 0.04 * 60 * minutes / rate
-        watched = 0.005 * 60 * minutes / _seconds_per_pixel(network, run.device)
+        watched = 0.01 * 60 * minutes / _seconds_per_pixel(network, run.device)
         val, test = (
             sum(chunk.window.size for chunk in split.sample(most)) if split else 0
             for split in map(run.survey.splits.get, ("val", "test"))
