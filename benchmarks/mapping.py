@@ -137,9 +137,9 @@ def beside_peer(arguments, folder):
         )
         row(f"geo-inference, U-Net, {name}", f"{peers[name].seconds:.1f}", f"{peers[name].megabytes:.0f}", "", "")
     for name, model in (("U-Net", arguments.unet), ("default model", arguments.model)):
-        for precision in ("auto", "fp32"):
+        for precision in ("auto", "fp32", "int8"):
             cost, engine = predict(
-                model, scene, folder, "--precision", precision, repeats=3 if precision == "auto" else 1
+                model, scene, folder, "--precision", precision, repeats=1 if precision == "fp32" else 3
             )
             ratios = (f"{peer.seconds / cost.seconds:.1f}" for peer in (peers["defaults"], min(peers.values())))
             row(f"terratutor, {name}, {precision} ({engine})", f"{cost.seconds:.2f}", f"{cost.megabytes:.0f}", *ratios)
