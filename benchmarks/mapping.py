@@ -121,6 +121,16 @@ def agreement(model, image, tiled):
         print((whole == result.read(1)).mean())
 
 
+def tiled_and_whole_miou(model, herault):
+    import terratutor
+    from terratutor.mapping.tiling import Tiling
+
+    for name in ("tiled", "in one pass"):
+        scores = terratutor.evaluate(model, Path(herault, "dataset.yaml"), precision="fp32")
+        print(f"Test mIoU {name}: {scores.miou:.4f}")
+        Tiling.choose = lambda geometry, *_: Tiling(4096, 64, geometry.multiple, geometry.stride)
+
+
 def predict(model, image, folder, *options, repeats=1):
     cost = measure(terratutor("predict", model, image, "-o", folder / "map.tif", "--overwrite", *options), repeats)
     return cost, cost.output.partition("Mapped with ")[2].partition(".")[0]
@@ -160,6 +170,7 @@ def at_scale(arguments, folder):
     predict(arguments.model, folder / "scene.tif", folder, "--precision", "fp32")
     same = last_number(measure(step(__file__, "agreement", arguments.model, folder / "scene.tif", folder / "map.tif")))
     print(f"Tiled fp32 agrees with one pass on {same:.3%} of pixels.")
+    print(measure(step(__file__, "tiled_and_whole_miou", arguments.model, arguments.herault)).output)
 
 
 if __name__ == "__main__":
