@@ -53,7 +53,7 @@ class Handles:
 
 
 def reading(path: str) -> Any:
-    """A context with our settings for a file. Entering it once around many files saves a fifth of the time."""
+    """A context with our settings for a file. Entered once around many files, it spares each its own set-up."""
     settings = {
         "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR" if is_url(path) else "TRUE",
         "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # else a truncated JPEG reads as grey

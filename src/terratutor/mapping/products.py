@@ -25,7 +25,7 @@ def _map_style(legend: Legend) -> Style:
 
 
 def _looked_up(table: NDArray[Any], piece: Piece) -> NDArray[Any]:
-    if table.dtype == np.uint8:  # several times as fast as indexing
+    if table.dtype == np.uint8:  # indexing would first widen every pixel to 64 bits
         translated = piece.classes.tobytes().translate(table.tobytes())
         return np.frombuffer(translated, np.uint8).reshape(1, *piece.classes.shape)
     return np.asarray(table[piece.classes][None])

@@ -14,6 +14,7 @@ from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import MAX_ENLARGEMENT, Window
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Sheet
+from terratutor.geo.resampling import gaps_in
 from terratutor.mapping.job import Adjustment
 
 log = logging.getLogger(__name__)
@@ -67,8 +68,8 @@ def _sample(imagery: Imagery, sheets: Sequence[Sheet], names: Sequence[str], win
         sheet = sheets[int(len(sheets) * (attempt * 0.618 % 1))]
         row, col = (int(random.integers(max(side - _SIDE, 0) + 1)) for side in sheet.grid.shape)
         grid = sheet.grid.crop(Window(row, col, _SIDE, _SIDE) & sheet.grid.window)
-        values = imagery.only([sheet]).read(names, grid).reshape(len(names), -1)
-        values = values[:, ~np.isnan(values).any(axis=0)]
+        values = imagery.only([sheet]).read(names, grid)
+        values = values[:, ~gaps_in(values)]
         found += [values] if values.any() else []
         if len(found) > wanted:
             break

@@ -25,7 +25,7 @@ def _wanted(cells: int, factor: int) -> slice:
 
 
 def upsample_classes(logits: Logits, down: int, across: int) -> Indices:
-    """`upsample(...).argmax(-1)`, at a tenth of the cost.
+    """`upsample(...).argmax(-1)`, without interpolating most pixels.
 
     A class that wins at all four corners of a quad wins everywhere inside it, so only the quads on a
     boundary are interpolated.

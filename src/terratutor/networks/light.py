@@ -14,7 +14,7 @@ from terratutor.networks.network import DEEPEST, Body, Named, conv_block
 class Light(Body):
     """An encoder cut at stride 16, under a narrow feature pyramid with logits at stride 4.
 
-    The encoder's last stage would add a quarter to the cost and double the reach, for no gain in accuracy.
+    The encoder's last stage would add to the cost and the reach, and gained no accuracy at equal time.
     """
 
     stride, multiple = 4, 16

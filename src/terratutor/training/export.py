@@ -57,7 +57,7 @@ def graph_of(network: Network) -> bytes:
                 LOGITS: {0: "batch", 1: "rows", 2: "cols"},
             },
             opset_version=OPSET,
-            dynamo=False,  # the newer exporter takes ten times as long, which would come out of the budget
+            dynamo=False,  # tracing needs no further package, and is quick enough to try before training
         )
     return buffer.getvalue()
 

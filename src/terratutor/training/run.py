@@ -76,10 +76,8 @@ class Run:
         done: dict[str, Trained] = {}
         for number, stage in enumerate(stages):
             share, used = stage.share / sum(s.share for s in stages[number:]), sum(t.steps for t in done.values())
-            most = max(
-                self.settings.steps_for(stage.most_epochs * self.survey.splits["train"].labelled_in_all), _LEAST_CAP
-            )
-            allowance = budget.allow(share, used, self.clock(), most)
+            most = self.settings.steps_for(stage.most_epochs * self.survey.splits["train"].labelled_in_all)
+            allowance = budget.allow(share, used, self.clock(), max(most, _LEAST_CAP))
             earlier = {name: trained.network for name, trained in done.items()}
             with torch.random.fork_rng(devices=[]):
                 done[stage.name] = self._stage(stage, self.seed * 100 + number, allowance, earlier, validation)
