@@ -38,14 +38,14 @@ def test_a_file_of_format_1_still_maps(tmp_path):
 
 def test_info(model):
     card = json.loads(cli("info", model, "--json").stdout)
-    assert (card["format"], card["pixel_size"], len(card["inputs"]["image"])) == (1, 0.5, 3)
+    assert (card["format"], card["pixel_size"], len(card["inputs"]["image"])) == (2, 0.5, 3)
     assert "Bands: red, green, blue" in cli("info", model).stdout
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"card": {"format": 2}}, "format version 2.*Upgrade"),
+        ({"card": {"format": 3}}, "format version 3.*Upgrade"),
         ({"card": {"architecture": {"network": "unet", "encoder": "local-dir:/etc"}}}, "encoder"),
         ({"card": {"geometry": {"stride": 1, "multiple": 10**9, "reach": 0, "activations": 1}}}, "multiple"),
         ({"card": {"geometry": {"stride": 2, "multiple": 2, "reach": 0, "activations": 1}}}, "does not match"),

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from terratutor.model.card import Card
-    from terratutor.scoring.confusion import Scores
     from terratutor.workflows.check import Summary
 
 
@@ -13,11 +12,11 @@ def show(text: object) -> None:
     print(text)  # noqa: T201
 
 
-def _share(value: float | None) -> str:
+def share(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
 
 
-def _table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -31,39 +30,18 @@ def _table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     console.print(table)
 
 
-def show_scores(scores: "Scores") -> None:
-    _table(
-        ("Class", "Pixels", "IoU", "F1", "Precision", "Recall"),
-        [
-            (
-                f"{c.code} {c.name}{'' if c.scored else ' (not scored)'}",
-                f"{c.pixels:,}",
-                *map(_share, (c.iou, c.f1, c.precision, c.recall)),
-            )
-            for c in scores.classes
-            if c.iou is not None
-        ],
-    )
-    show(
-        f"{scores.split}: mIoU {_share(scores.miou)}, precision {_share(scores.precision)}, "
-        f"recall {_share(scores.recall)}, accuracy {_share(scores.accuracy)}, on {scores.pixels:,} pixels."
-    )
-    for note in scores.notes:
-        show(note)
-
-
 def _pixel_size(metres: float | None) -> str:
     return f"Pixel size: {metres:g} m" if metres else "Pixel size: unknown, so images are taken as they are"
 
 
 def show_summary(summary: "Summary") -> None:
     roles = [(band, role) for role in ("inputs", "privileged") for band in getattr(summary, role)]
-    _table(
+    table(
         ("Band", "Role", "1 %", "Mean", "99 %", "Deviation"),
         [(b.name, role.rstrip("s"), *(f"{v:.4g}" for v in (b.low, b.mean, b.high, b.std))) for b, role in roles],
     )
     show(_pixel_size(summary.pixel_size))
-    _table(
+    table(
         ("Split", "Sheets", "Pixels", "Hectares", "Labelled", "With privileged bands"),
         [
             (
@@ -78,7 +56,7 @@ def show_summary(summary: "Summary") -> None:
         ],
     )
     labelled = {name: split.classes for name, split in summary.splits.items() if split.labelled}
-    _table(
+    table(
         ("Class", *labelled),
         [
             (
@@ -105,6 +83,6 @@ def show_card(card: "Card") -> None:
         if key in card.provenance:
             show(f"{key.replace('_', ' ').capitalize()}: {card.provenance[key]}")
     for split, scores in card.scores.items():
-        show(f"mIoU on {split}: {_share(scores.miou)}")
+        show(f"mIoU on {split}: {share(scores.miou)}")
     show("int8: none" if card.int8_cost is None else f"int8: costs {card.int8_cost:.4f} mIoU on val")
-    _table(("Class", "Code", "Colour"), [(item.name, item.code, item.color) for item in card.legend.classes])
+    table(("Class", "Code", "Colour"), [(item.name, item.code, item.color) for item in card.legend.classes])

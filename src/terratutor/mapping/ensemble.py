@@ -103,7 +103,7 @@ def _classes(card: Card) -> list[tuple[int, str]]:
 
 class _Member:
     def __init__(self, model: Model, run: Runtime, temperature: float, names: list[str], stride: int) -> None:
-        self._model, self._run, self._temperature = model, run, np.float32(temperature)
+        self._model, self._run, self._temperature = model, run, np.float32(temperature * model.card.temperature)
         self._bands = [names.index(name.casefold()) for name in model.card.band_names]
         self._factor = model.card.geometry.stride // stride
 

@@ -10,8 +10,11 @@ from terratutor.geo.raster import MAX_BANDS
 from terratutor.schema import Schema
 from terratutor.scoring.confusion import Scores
 
-FORMAT = 1
+FORMAT = 2
 """The version of the model file. Whatever changes the meaning of a stored file raises it, with a migration."""
+
+READABLE = (1, 2)
+"""Format 2 only added keys, whose defaults are what format 1 meant."""
 
 IMAGE, LOGITS = "image", "logits"
 """The names of a network's main input and output."""
@@ -64,6 +67,8 @@ class Card(Schema):
     geometry: Geometry
     legend: Legend
     scores: dict[str, Scores] = Field(default_factory=dict)
+    temperature: float = Field(1.0, ge=0.01, le=100)
+    """Divides the logits, so that the probabilities mean what they say."""
     int8_cost: float | None = None
     """The validation mIoU that the int8 graph loses; None where there is no such graph."""
     bounds: tuple[float, float, float, float] | None = None

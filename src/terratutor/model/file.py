@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from terratutor.errors import InputError
-from terratutor.model.card import FORMAT, Card
+from terratutor.model.card import FORMAT, READABLE, Card
 from terratutor.outputs import PathLike, atomic
 from terratutor.schema import parse
 
@@ -47,9 +47,9 @@ def open_model(path: PathLike) -> Model:
         version = keys["format"]
     except (ValueError, RecursionError, KeyError, TypeError):
         raise damaged(path, "its card cannot be read") from None
-    if version != FORMAT:
+    if version not in READABLE:
         raise InputError(
-            f"{path} has format version {str(version)[:20]}, and this terratutor reads {FORMAT}. Upgrade it."
+            f"{path} has format version {str(version)[:20]}, and this terratutor reads up to {FORMAT}. Upgrade it."
         )
     with zipfile.ZipFile(path) as archive:
         checksums = {item.filename: item.CRC for item in archive.infolist() if item.filename in _LIMITS}

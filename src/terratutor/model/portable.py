@@ -23,9 +23,11 @@ def portable_graph(model: Model) -> bytes:
         raise damaged(model.path, "its graph cannot be read") from None
     graph, stride = proto.graph, card.geometry.stride
     graph.initializer.append(numpy_helper.from_array(np.array([1, 1, stride, stride], np.float32), "to_pixels"))
+    graph.initializer.append(numpy_helper.from_array(np.array(card.temperature, np.float32), "temperature"))
     graph.node.extend(
         [
-            helper.make_node("Transpose", [LOGITS], ["coarse_logits"], perm=[0, 3, 1, 2]),
+            helper.make_node("Div", [LOGITS, "temperature"], ["calibrated"]),
+            helper.make_node("Transpose", ["calibrated"], ["coarse_logits"], perm=[0, 3, 1, 2]),
             helper.make_node("Resize", ["coarse_logits", "", "to_pixels"], ["fine_logits"], mode="linear"),
             helper.make_node("Softmax", ["fine_logits"], [OUTPUT], axis=1),
         ]

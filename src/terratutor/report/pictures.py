@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from numpy.typing import NDArray
 
@@ -33,6 +34,12 @@ def photograph(values: Pixels) -> NDArray[np.uint8]:
 
 def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def embed_figure(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Creator": None, "Date": None})
+    return data_url(buffer.getvalue(), "svg+xml")
 
 
 def embed(picture: NDArray[np.uint8]) -> str:

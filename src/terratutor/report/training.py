@@ -1,18 +1,16 @@
 """The report of a training run: one HTML file that needs nothing else."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jinja2
 from matplotlib.figure import Figure
 
 from terratutor.data.legend import Indices
 from terratutor.geo.resampling import Pixels
 from terratutor.model.card import Card
-from terratutor.outputs import write_text
-from terratutor.report.pictures import data_url, embed, photograph
+from terratutor.report.pages import write_page
+from terratutor.report.pictures import embed, embed_figure, photograph
 from terratutor.scoring.confusion import Scores
 
 _COLOURS = ("#c2571a", "#1f66c1", "#1d7a34", "#7a3e9d")
@@ -36,20 +34,13 @@ class Example(NamedTuple):
 def write_report(
     path: Path, card: Card, scores: Scores, stages: Sequence[StageRecord], examples: Sequence[Example]
 ) -> None:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("terratutor.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["share"] = lambda value: "–" if value is None else f"{value:.3f}"  # noqa: RUF001
     paint = card.legend.paint
-    page = pages.get_template("training.html").render(
+    write_page(
+        path,
+        "training.html",
         card=card,
         scores=scores,
         stages=stages,
-        present=[index for index, item in enumerate(scores.classes) if item.iou is not None],
         curves=_curves(stages),
         examples=[
             (
@@ -61,7 +52,6 @@ def write_report(
             for item in examples
         ],
     )
-    write_text(path, page)
 
 
 def _curves(stages: Sequence[StageRecord]) -> str:
@@ -76,6 +66,4 @@ def _curves(stages: Sequence[StageRecord]) -> str:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.2)
         axes.legend(frameon=False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Creator": None, "Date": None})
-    return data_url(buffer.getvalue(), "svg+xml")
+    return embed_figure(figure)

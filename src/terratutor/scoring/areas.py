@@ -1,14 +1,12 @@
 """The area of each class in a map."""
 
-import csv
-import io
 from pathlib import Path
 
 import numpy as np
 
 from terratutor.data.legend import Legend
+from terratutor.data.table import write_table
 from terratutor.geo.raster import Raster
-from terratutor.outputs import write_text
 
 
 def write_areas(raster: Raster, legend: Legend, path: Path) -> None:
@@ -20,15 +18,8 @@ def write_areas(raster: Raster, legend: Legend, path: Path) -> None:
         counts = np.bincount(indices.ravel(), minlength=256)[: len(legend)]
         pixels += counts
         hectares += counts * (grid.pixel_hectares() or 0)
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(["code", "name", "pixels", "hectares", "share"])
-    for item, count, area in zip(legend.classes, pixels, hectares, strict=True):
-        share = f"{count / max(pixels.sum(), 1):.6f}"
-        table.writerow([item.code, _as_text(item.name), count, f"{area:.4f}" if raster.grid.crs else "", share])
-    write_text(path, text.getvalue())
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    rows = [
+        (item.code, item.name, count, f"{area:.4f}" if raster.grid.crs else None, f"{count / max(pixels.sum(), 1):.6f}")
+        for item, count, area in zip(legend.classes, pixels, hectares, strict=True)
+    ]
+    write_table(path, ("code", "name", "pixels", "hectares", "share"), rows)

@@ -27,8 +27,9 @@ from terratutor.training.export import graph_of
 from terratutor.training.run import Run, Trained
 from terratutor.workflows.evaluate import in_place_of_test
 from terratutor.workflows.hardware import Hardware
-from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of, validated
+from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of
 from terratutor.workflows.scoring import native_place, pieces, score
+from terratutor.workflows.validation import validated
 
 _EXAMPLES = 4
 _WATCHED_PIXELS = 5_000_000

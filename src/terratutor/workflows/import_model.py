@@ -25,8 +25,9 @@ from terratutor.networks.checkpoints import Checkpoint, read_checkpoint, recogni
 from terratutor.networks.network import Network
 from terratutor.outputs import PathLike, guard
 from terratutor.schema import Schema, parse
-from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of, validated
+from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of
 from terratutor.workflows.train import read_for_training
+from terratutor.workflows.validation import validated
 
 log = logging.getLogger(__name__)
 

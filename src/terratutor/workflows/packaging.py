@@ -1,23 +1,18 @@
 """From a network to a finished model file, for `train` and `import` alike."""
 
 import logging
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from terratutor import __version__, progress
-from terratutor.data.dataset import Chunk, Dataset
+from terratutor.data.dataset import Dataset
 from terratutor.data.sampling import Sampler
-from terratutor.mapping.ensemble import Ensemble
 from terratutor.model.card import Card
-from terratutor.model.file import FP32, INT8, WEIGHTS, save_model
+from terratutor.model.file import FP32, INT8, WEIGHTS
 from terratutor.networks.network import Network
 from terratutor.training.export import geometry_of, graph_of, quantise, weights_of
-from terratutor.workflows.hardware import Hardware
-from terratutor.workflows.scoring import score
 
 log = logging.getLogger(__name__)
 
@@ -50,16 +45,3 @@ def parts_of(network: Network, sampler: Sampler | None) -> dict[str, bytes]:
             log.warning("This network could not be quantised (%s), so it will map in fp32.", error)
     progress.report("Exporting", 1)
     return parts
-
-
-def validated(
-    card: Card, parts: dict[str, bytes], dataset: Dataset, path: Path, threads: int, sample: Sequence[Chunk] | None
-) -> Card:
-    """The card with its validation scores and the cost of int8, measured on a draft saved at `path`."""
-    ensemble = Ensemble((save_model(path, card, parts),), (1.0,))
-    exact = score(ensemble, dataset, "val", Hardware("cpu", "fp32", threads), sample)
-    update: dict[str, Any] = {"scores": {"val": exact}}
-    if INT8 in parts:
-        rounded = score(ensemble, dataset, "val", Hardware("cpu", "int8", threads), sample)
-        update["int8_cost"] = None if exact.miou is None else exact.miou - (rounded.miou or 0)
-    return card.model_copy(update=update)

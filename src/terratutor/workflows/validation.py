@@ -1,0 +1,25 @@
+"""What a new model file learns of itself from the validation split."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from terratutor.data.dataset import Chunk, Dataset
+from terratutor.mapping.ensemble import Ensemble
+from terratutor.model.card import Card
+from terratutor.model.file import INT8, save_model
+from terratutor.workflows.hardware import Hardware
+from terratutor.workflows.scoring import score
+
+
+def validated(
+    card: Card, parts: dict[str, bytes], dataset: Dataset, path: Path, threads: int, sample: Sequence[Chunk] | None
+) -> Card:
+    """The card with its validation scores and the cost of int8, measured on a draft saved at `path`."""
+    ensemble = Ensemble((save_model(path, card, parts),), (1.0,))
+    exact = score(ensemble, dataset, "val", Hardware("cpu", "fp32", threads), sample)
+    update: dict[str, Any] = {"scores": {"val": exact}}
+    if INT8 in parts:
+        rounded = score(ensemble, dataset, "val", Hardware("cpu", "int8", threads), sample)
+        update["int8_cost"] = None if exact.miou is None else exact.miou - (rounded.miou or 0)
+    return card.model_copy(update=update)
