@@ -6,24 +6,49 @@ from terratutor.cli.tables import share, show, table
 
 if TYPE_CHECKING:
     from terratutor.scoring.confusion import Scores
+    from terratutor.scoring.findings import Areas
 
 
 def show_scores(scores: "Scores") -> None:
+    from terratutor.report import wording
+
+    unit = "points" if scores.areas else "pixels"
     table(
-        ("Class", "Pixels", "IoU", "F1", "Precision", "Recall"),
+        ("Class", unit.capitalize(), "IoU", "F1", "Precision", "Recall"),
         [
             (
                 f"{c.code} {c.name}{'' if c.scored else ' (not scored)'}",
                 f"{c.pixels:,}",
-                *map(share, (c.iou, c.f1, c.precision, c.recall)),
+                wording.stated(c, "iou"),
+                *map(share, (c.f1, c.precision, c.recall)),
             )
             for c in scores.classes
             if c.iou is not None
         ],
     )
-    show(
-        f"{scores.split}: mIoU {share(scores.miou)}, precision {share(scores.precision)}, "
-        f"recall {share(scores.recall)}, accuracy {share(scores.accuracy)}, on {scores.pixels:,} pixels."
+    if scores.areas:
+        _show_areas(scores.areas)
+    headline = ", ".join(f"{title} {wording.stated(scores, name)}" for name, title in wording.leading(scores).items())
+    show(f"{f'{scores.split}: ' if scores.split else ''}{headline}, on {scores.pixels:,} {unit}.")
+    topics = (wording.basis, wording.on_comparison, wording.on_doubt, wording.on_boundaries, wording.on_calibration)
+    for line in (*(line for topic in topics for line in topic(scores)), *scores.notes):
+        show(line)
+
+
+def _show_areas(areas: "Areas") -> None:
+    from terratutor.report.wording import area_form, stated
+
+    form = area_form(areas)
+    table(
+        ("Class", f"Mapped, {areas.unit}", f"Corrected, {areas.unit}", "User's accuracy", "Producer's accuracy"),
+        [
+            (
+                f"{c.code} {c.name}",
+                format(c.mapped, form),
+                stated(c, "area", form),
+                stated(c, "users_accuracy", ".2f"),
+                stated(c, "producers_accuracy", ".2f"),
+            )
+            for c in areas.classes
+        ],
     )
-    for note in scores.notes:
-        show(note)

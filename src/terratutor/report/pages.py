@@ -6,6 +6,8 @@ from typing import Any
 import jinja2
 
 from terratutor.outputs import write_text
+from terratutor.report import wording
+from terratutor.report.plots import reliability
 from terratutor.scoring.confusion import Scores
 
 
@@ -18,6 +20,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     pages.filters |= {"share": _share, "present": _present}
+    pages.globals |= {"wording": wording, "reliability": reliability}
     write_text(path, pages.get_template(template).render(**values))
 
 

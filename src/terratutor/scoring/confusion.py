@@ -1,42 +1,41 @@
 """The confusion matrix, and the scores that follow from it (thesis 2.4)."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from terratutor.data.legend import Indices, Legend
-from terratutor.schema import Schema
+from terratutor.scoring.findings import Areas, Boundaries, Calibration, ClassScores, Comparison, Doubt, Summary
+
+OVERALL = ("miou", "f1", "precision", "recall", "accuracy")
+_OF_CLASS = {name: f"class {name}" for name in ("iou", "f1", "precision", "recall")}
+
+Measures = Mapping[str, NDArray[np.float64]]
+"""Scores by name; NaN where there is none. The classes' have one more axis; intervals have low and high first."""
 
 
-class ClassScores(Schema):
-    """Shares from 0 to 1; None where a share has nothing to be a share of."""
-
-    code: int
-    name: str
-    scored: bool
-    pixels: int
-    iou: float | None
-    f1: float | None
-    precision: float | None
-    recall: float | None
-
-
-class Scores(Schema):
-    """Means are over the scored classes that are in the reference or in the map."""
-
-    miou: float | None
-    f1: float | None
-    precision: float | None
-    recall: float | None
-    accuracy: float | None
-    """Over every labelled pixel, of a scored class or not."""
+class Scores(Summary):
     pixels: int
     classes: tuple[ClassScores, ...]
     confusion: tuple[tuple[int, ...], ...]
     """Rows are the reference and columns the map, in the order of `classes`."""
     split: str | None = None
     notes: tuple[str, ...] = ()
+    blocks: int | None = None
+    block_side: int | None = None
+    """The squares of ground that were resampled for the intervals, and their side in pixels."""
+    calibration: Calibration | None = None
+    boundaries: Boundaries | None = None
+    doubt: Doubt | None = None
+    comparison: Comparison | None = None
+    areas: Areas | None = None
+
+    def noting(self, *notes: str) -> "Scores":
+        """With more notes, before its own."""
+        return self.model_copy(update={"notes": (*notes, *self.notes)})
 
 
 class Confusion:
@@ -47,38 +46,30 @@ class Confusion:
         self.matrix: NDArray[np.int64] = np.zeros((len(legend), len(legend)), np.int64)
 
     def add(self, reference: Indices, predicted: Indices) -> None:
-        pairs = (reference.astype(np.uint16) << 8 | predicted).ravel()
-        size = len(self.legend)
-        self.matrix += np.bincount(pairs, minlength=1 << 16).reshape(256, 256)[:size, :size]
+        self.matrix += count_pairs(reference, predicted, len(self.legend))
 
-    def scores(self, split: str | None = None, notes: Iterable[str] = ()) -> Scores:
-        right, true, mapped = (v.tolist() for v in (self.matrix.diagonal(), self.matrix.sum(1), self.matrix.sum(0)))
+    def scores(
+        self,
+        split: str | None = None,
+        notes: Iterable[str] = (),
+        intervals: Measures | None = None,
+        values: Measures | None = None,
+    ) -> Scores:
+        """`values` take the place of the counts' own scores, where the counts are of a weighted sample."""
+        values, intervals = values or measure(margins(self.matrix), self.legend), intervals or {}
         classes = tuple(
             ClassScores(
                 code=item.code,
                 name=item.name,
                 scored=item.code in self.legend.scored,
-                pixels=actual,
-                iou=_share(hits, actual + claimed - hits),
-                f1=_share(2 * hits, actual + claimed),
-                precision=_share(hits, claimed),
-                recall=_share(hits, actual),
+                pixels=pixels,
+                **fields(values, intervals, _OF_CLASS, index),
             )
-            for item, hits, actual, claimed in zip(self.legend.classes, right, true, mapped, strict=True)
+            for index, (item, pixels) in enumerate(zip(self.legend.classes, self.matrix.sum(1).tolist(), strict=True))
         )
-        counted = [item for item in classes if item.scored and item.iou is not None]
-
-        def mean(name: str) -> float | None:
-            # A class that is never predicted has no precision, but must not raise the mean by dropping out.
-            return _share(sum(getattr(item, name) or 0 for item in counted), len(counted))
-
         return Scores(
-            miou=mean("iou"),
-            f1=mean("f1"),
-            precision=mean("precision"),
-            recall=mean("recall"),
-            accuracy=_share(sum(right), sum(true)),
-            pixels=sum(true),
+            **fields(values, intervals, OVERALL),
+            pixels=int(self.matrix.sum()),
             classes=classes,
             confusion=self.matrix.tolist(),
             split=split,
@@ -86,5 +77,52 @@ class Confusion:
         )
 
 
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
+def count_pairs(reference: Indices, predicted: Indices, size: int) -> NDArray[np.int64]:
+    """The confusion matrix of some pixels. Maps are mostly long runs of one pair, which are counted whole."""
+    pairs = np.multiply(reference, 256, dtype=np.uint16)
+    pairs |= predicted
+    pairs = pairs.ravel()
+    last = np.ones(len(pairs), bool)
+    np.not_equal(pairs[1:], pairs[:-1], out=last[:-1])
+    lengths = None
+    if np.count_nonzero(last) < len(pairs) // 4:
+        ends = np.flatnonzero(last)
+        pairs, lengths = pairs[ends], np.diff(ends, prepend=-1)
+    counts = np.bincount(np.minimum(pairs, 256 * size), lengths, minlength=256 * size)
+    return counts[: 256 * size].reshape(size, 256)[:, :size].astype(np.int64)
+
+
+def margins(matrix: NDArray[Any]) -> NDArray[Any]:
+    """All that the scores need of a matrix, as (3, classes): each class's right, true and mapped pixels."""
+    return np.array([matrix.diagonal(), matrix.sum(1), matrix.sum(0)])
+
+
+def measure(counts: NDArray[Any], legend: Legend) -> Measures:
+    """The scores of (..., 3, classes) margins."""
+    right, true, mapped = np.moveaxis(counts, -2, 0)
+    each = {
+        "iou": ratio(right, true + mapped - right),
+        "f1": ratio(2 * right, true + mapped),
+        "precision": ratio(right, mapped),
+        "recall": ratio(right, true),
+    }
+    counted = np.isin(legend.codes, legend.scored) & (true + mapped > 0)
+    # A class that is never predicted has no precision, but must not raise the mean by dropping out.
+    means = {name: ratio((np.nan_to_num(value) * counted).sum(-1), counted.sum(-1)) for name, value in each.items()}
+    means |= {"miou": means.pop("iou"), "accuracy": ratio(right.sum(-1), true.sum(-1))}
+    return means | {_OF_CLASS[name]: value for name, value in each.items()}
+
+
+def ratio(part: Any, whole: Any) -> NDArray[np.float64]:
+    return np.asarray(np.divide(part, whole, out=np.full(np.shape(whole), np.nan), where=whole > 0))
+
+
+def fields(
+    values: Measures, intervals: Measures, names: Iterable[str] | Mapping[str, str], index: int | None = None
+) -> dict[str, Any]:
+    """Some measures, of the class `index` if given, as the fields of a finding. A mapping renames them."""
+    keys = names if isinstance(names, Mapping) else {name: name for name in names}
+    at = (...,) if index is None else (..., index)
+    found = {name: value for name, key in keys.items() if math.isfinite(value := float(values[key][at]))}
+    spans = {name: tuple(intervals[keys[name]][at].tolist()) for name in found if keys[name] in intervals}
+    return dict.fromkeys(keys) | found | {"intervals": {n: s for n, s in spans.items() if math.isfinite(sum(s))}}
