@@ -6,7 +6,9 @@ from terratutor.cli.tables import share, show, table
 
 if TYPE_CHECKING:
     from terratutor.scoring.confusion import Scores
-    from terratutor.scoring.findings import Areas
+    from terratutor.scoring.estimates import Areas
+    from terratutor.scoring.ranges import Bounds
+    from terratutor.workflows.sample import SampleResult
 
 
 def show_scores(scores: "Scores") -> None:
@@ -52,3 +54,26 @@ def _show_areas(areas: "Areas") -> None:
             for c in areas.classes
         ],
     )
+
+
+def show_bounds(result: "Bounds") -> None:
+    from terratutor.report.wording import on_bounds
+
+    table(
+        ("Features", "Accuracy low", "plain", "high", "mIoU low", "plain", "high"),
+        [
+            (item.name, *(share(end) for r in (item.accuracy, item.miou) for end in (r.low, r.plain, r.high)))
+            for item in result.features
+        ],
+    )
+    for line in (*on_bounds(result), *result.notes):
+        show(line)
+
+
+def show_sample(result: "SampleResult") -> None:
+    table(
+        ("Class", f"Mapped, {result.unit}", "Points"),
+        [(f"{item.code} {item.name}", f"{item.area:,.2f}", f"{item.points:,}") for item in result.strata],
+    )
+    show(f"Points: {result.path}")
+    show("Fill in each point's true class under 'reference', without looking at the map, and give the file to assess.")

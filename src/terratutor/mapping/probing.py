@@ -16,10 +16,10 @@ class ProbedPipeline(Pipeline):
     def probed(self, tasks: Iterable[Task]) -> Generator[tuple[Tile, Piece | None, Probe], None, None]:
         """As `run`, with a probe that counts rows and columns from the piece's corner."""
         for tile, piece in self.run(tasks):
-            yield tile, piece, partial(_logits_at, self._logits, tile, self.plan.tiling.stride)
+            yield tile, piece, partial(_logits_at, self._latest, tile, self.plan.tiling.stride)
 
     def _finish(self, work: Any, wants_percents: bool) -> Piece | None:
-        self._logits = work.logits
+        self._latest = work.logits
         return super()._finish(work, wants_percents)
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from terratutor.report.pictures import embed_figure
 from terratutor.scoring.calibration import BINS
-from terratutor.scoring.findings import Calibration
+from terratutor.scoring.estimates import Calibration
 from terratutor.scoring.places import Points
 
 BLUE, RED, GREY = "#1f66c1", "#d8412f", "#b9c0c8"

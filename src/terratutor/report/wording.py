@@ -1,7 +1,8 @@
 """What scores come to, in sentences that the terminal and the pages share."""
 
 from terratutor.scoring.confusion import Scores
-from terratutor.scoring.findings import Areas, Estimates
+from terratutor.scoring.estimates import Areas, Estimates
+from terratutor.scoring.ranges import METRICS, Bounds
 
 TITLES = {"miou": "mIoU", "f1": "F1", "precision": "precision", "recall": "recall", "accuracy": "accuracy"}
 
@@ -79,3 +80,19 @@ def on_calibration(scores: Scores) -> list[str]:
 def area_form(areas: Areas) -> str:
     """The format that suits the size of the map."""
     return ",.0f" if areas.unit == "px" or sum(item.mapped for item in areas.classes) >= 1000 else ",.2f"
+
+
+def on_bounds(result: Bounds) -> list[str]:
+    found = [
+        f"{100 * result.doubtful_share:.1f} % of {result.train_pixels:,} training pixels were in doubt, and "
+        f"{result.test_pixels:,} of `{result.split}` were scored. Some labelling reaches each figure, so the true "
+        "ranges are at least this wide."
+    ]
+    for pair in result.overlaps:
+        if metrics := " and ".join(TITLES[metric] for metric in METRICS if getattr(pair, metric)):
+            found.append(f"The ranges of {pair.better} and {pair.worse} overlap in {metrics}: do not trust their order.")
+    if result.trusted:
+        found.append(f"No ranges overlap, so the ranking held under every labelling found: {' > '.join(result.ranking)}.")
+    elif result.overlaps and len(found) == 1:
+        found.append("No ranges overlap, but accuracy and mIoU rank the features differently.")
+    return found

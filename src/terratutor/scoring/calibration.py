@@ -10,7 +10,7 @@ from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.geo.grid import Window
 from terratutor.scoring.blocks import Blocks
 from terratutor.scoring.confusion import Measures, fields, ratio
-from terratutor.scoring.findings import Bin, Calibration
+from terratutor.scoring.estimates import Bin, Calibration
 from terratutor.scoring.intervals import estimate
 
 BINS = 15
@@ -88,7 +88,7 @@ class Confidence:
         self._rate /= 2
         if self._parts:
             kept = self._random.random(self._size) < 0.5
-            self._parts, self._size = [_Sample(*(column[kept] for column in self._sample()))], int(kept.sum())
+            self._parts, self._size = [_Sample._make(column[kept] for column in self._sample())], int(kept.sum())
 
 
 def _confidence(logits: NDArray[np.float32], temperature: float) -> NDArray[np.float64]:

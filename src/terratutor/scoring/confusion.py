@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terratutor.data.legend import Indices, Legend
-from terratutor.scoring.findings import Areas, Boundaries, Calibration, ClassScores, Comparison, Doubt, Summary
+from terratutor.scoring.estimates import Areas, Boundaries, Calibration, ClassScores, Comparison, Doubt, Summary
 
 OVERALL = ("miou", "f1", "precision", "recall", "accuracy")
 _OF_CLASS = {name: f"class {name}" for name in ("iou", "f1", "precision", "recall")}
@@ -120,7 +120,7 @@ def ratio(part: Any, whole: Any) -> NDArray[np.float64]:
 def fields(
     values: Measures, intervals: Measures, names: Iterable[str] | Mapping[str, str], index: int | None = None
 ) -> dict[str, Any]:
-    """Some measures, of the class `index` if given, as the fields of a finding. A mapping renames them."""
+    """Some measures, of the class `index` if given, as the fields of some `Estimates`. A mapping renames them."""
     keys = names if isinstance(names, Mapping) else {name: name for name in names}
     at = (...,) if index is None else (..., index)
     found = {name: value for name, key in keys.items() if math.isfinite(value := float(values[key][at]))}

@@ -9,7 +9,7 @@ from terratutor.data.vocabulary import key_of
 from terratutor.errors import InputError, nearest
 from terratutor.scoring.boundaries import MAX_WIDTH
 from terratutor.scoring.confusion import Scores
-from terratutor.scoring.findings import Doubt
+from terratutor.scoring.estimates import Doubt
 
 BOUNDARY = 2
 

@@ -11,7 +11,7 @@ from terratutor.geo.grid import Window
 from terratutor.scoring.blocks import Blocks, effective_number
 from terratutor.scoring.boundaries import Mask, edges, measure_outlines, near
 from terratutor.scoring.confusion import OVERALL, Confusion, Scores, count_pairs, fields, margins, measure
-from terratutor.scoring.findings import Boundaries, Comparison, Outlines, Summary
+from terratutor.scoring.estimates import Boundaries, Comparison, Outlines, Summary
 from terratutor.scoring.intervals import FEWEST_BLOCKS, difference, estimate
 from terratutor.scoring.questions import Questions
 
