@@ -27,7 +27,7 @@ def rate(batches):
 
 def ours(herault):
     from terratutor.data.sampling import Sampler
-    from terratutor.workflows.train import read_for_training
+    from terratutor.workflows.recipe import read_for_training
 
     cache, found = read_for_training(Path(herault, "dataset.yaml"))
     sampler = Sampler(cache, found.splits["train"], CROP)

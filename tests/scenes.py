@@ -1,5 +1,6 @@
 """Small generated scenes, and short ways to write, learn and read them."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from typer.testing import CliRunner
 
 import terratutor
 from terratutor.cli.main import app
+from terratutor.data.statistics import Band
 
 CRS = "EPSG:32631"
 ORIGIN = Affine(0.5, 0, 500_000, 0, -0.5, 4_800_000)
@@ -131,3 +133,48 @@ def stop_when(arguments, ready, how):
         return process.communicate(timeout=60)[1], process.returncode
     finally:
         process.kill()
+
+
+def write_flair(root, hidden=False):
+    """FLAIR #2's layout, with patches of 32 px. With `hidden`, only a patch's date or series tells classes 1 and 2."""
+    metadata, centroids = {}, {}
+    zones = [("train", "D006_2020", 8), ("train", "D004_2021", 4), ("test", "D064_2021", 4)]
+    for zone, (part, domain, count) in enumerate(zones):
+        aerial, masks, sen = (
+            root / (f"flair_{kind}_train" if part == "train" else f"flair_2_{kind}_test") / domain / "Z1_AU"
+            for kind in ("aerial", "labels", "sen")
+        )
+        series = np.full((3, 10, 40, 40 * count), 1000, np.uint16)
+        for at in range(count):
+            number, summer = 100 * zone + at, at % 2
+            image, labels = patches(32, 32, seed=number)
+            if hidden:
+                image, labels = (
+                    COLOURS[np.where(labels < 3, 1, 3)].transpose(2, 0, 1),
+                    np.where(labels < 3, 1 + summer, 3),
+                )
+            bands = np.concatenate([image, 60 * labels[None], 20 * labels[None]]).astype(np.uint8)
+            write(aerial / "img" / f"IMG_{number:06}.tif", bands, moved(32 * at, 100 * zone))
+            write(masks / "msk" / f"MSK_{number:06}.tif", labels.astype(np.uint8), moved(32 * at, 100 * zone))
+            place = {"patch_centroid_x": 5e5, "patch_centroid_y": 48e5, "patch_centroid_z": 90.5}
+            metadata[f"IMG_{number:06}"] = place | {
+                "date": f"2021-0{3 + 4 * summer}-15",
+                "time": "08h06",
+                "camera": "UCE",
+            }
+            centroids[f"IMG_{number:06}.tif"] = [20, 40 * at + 20]
+            series[1, 6, :, 40 * at :][:, :40] += 3000 * summer
+        risks = np.zeros((3, 2, *series.shape[2:]), np.uint8)
+        series[2], risks[2, 1] = 9000, 100
+        (sen / "sen").mkdir(parents=True)
+        np.save(sen / "sen" / "SEN2_data.npy", series)
+        np.save(sen / "sen" / "SEN2_masks.npy", risks)
+        (sen / "sen" / "SEN2_products.txt").write_text("".join(f"S2A_MSIL2A_20210{m}15T1040\n" for m in (3, 7, 9)))
+    (root / "flair_aerial_metadata.json").write_text(json.dumps(metadata))
+    (root / "flair-2_centroids_sp_to_patch.json").write_text(json.dumps(centroids))
+    return root
+
+
+def unit(names):
+    """Bands that scaling leaves as they are."""
+    return [Band(name=name, mean=0, std=1, low=0, high=1) for name in names]

@@ -22,6 +22,7 @@ from scenes import CRS, ORIGIN, RGB, cli, learn, mapped, moved, patches, plain, 
 
 import terratutor
 from terratutor import InputError
+from terratutor.data.context import IMAGE as INPUT
 from terratutor.geo import cog
 from terratutor.geo.crs import move_shapes
 from terratutor.geo.grid import Grid, Window
@@ -30,7 +31,6 @@ from terratutor.mapping.blending import Blender
 from terratutor.mapping.runtime import CPU_ENGINES, OnnxRuntime
 from terratutor.mapping.tiling import Tiling
 from terratutor.mapping.upsampling import ringed, upsample, upsample_classes
-from terratutor.model.card import IMAGE as INPUT
 from terratutor.model.file import Model, open_model
 
 IMAGE, LABELS = patches()

@@ -1,50 +1,27 @@
-"""The contract that every network keeps, and first weights."""
+"""First weights, and the parts of networks that stand in for a library's."""
 
 import numpy as np
 import pytest
 import safetensors.torch
 import timm
 import torch
+from scenes import unit
 
 from terratutor import InputError
-from terratutor.data.legend import LandClass, Legend
-from terratutor.data.statistics import Band
+from terratutor.data.context import IMAGE
 from terratutor.mapping.runtime import OnnxRuntime
-from terratutor.model.card import IMAGE, LOGITS, Architecture
-from terratutor.model.file import save_model
-from terratutor.networks.catalogue import NETWORKS, load_network, new_network
+from terratutor.model.card import Architecture
+from terratutor.networks.catalogue import new_network
+from terratutor.networks.encoders import timm_encoder
 from terratutor.networks.engine import Torch
-from terratutor.workflows.packaging import describe, parts_of
+from terratutor.networks.fcn import Fcn8s
+from terratutor.networks.smp import GridPool
 
-LEGEND = Legend(classes=[LandClass(code=code, name="", color="#000000") for code in range(4)], scored=[0])
 LIGHT = Architecture(network="light", encoder="resnet18.a1_in1k")
 
 
 def bands(*names):
-    return [Band(name=name, mean=100 + at, std=20 + at, low=0, high=255) for at, name in enumerate(names)]
-
-
-@pytest.mark.parametrize(
-    ("name", "encoder", "count"),
-    [*((name, "resnet18", 1 + 2 * (at % 4)) for at, name in enumerate(NETWORKS)), ("unet", "efficientnet_b0", 5)],
-)
-def test_contract(tmp_path, name, encoder, count):
-    torch.manual_seed(0)
-    architecture = Architecture(network=name, encoder=encoder)
-    network = new_network(architecture, bands(*"abcdefg"[:count]), len(LEGEND), pretrained=False)
-    image = 255 * torch.rand(2, count, 64, 96)
-    logits, stride = network({IMAGE: image})[LOGITS], network.body.stride
-    assert logits.shape == (2, 4, 64 // stride, 96 // stride)
-    logits.square().mean().backward()
-    assert all(parameter.grad is not None for parameter in network.parameters())
-
-    card = describe(network, {}, architecture=architecture, pixel_size=1, tile_size=64, legend=LEGEND)
-    model = save_model(tmp_path / "model.ttm", card, parts_of(network, None))
-    expected = network.eval()({IMAGE: image[:1]})[LOGITS].detach()
-    torch.testing.assert_close(load_network(model)({IMAGE: image[:1]})[LOGITS], expected)
-    exported = OnnxRuntime().open(model, 1, 1)({IMAGE: image[:1].numpy()})
-    np.testing.assert_allclose(exported, expected[0].permute(1, 2, 0), atol=1e-4 * float(expected.abs().max()))
-    assert (card.geometry.reach == 0) == (name == "pixel")
+    return {IMAGE: unit(names)}
 
 
 @pytest.mark.parametrize(
@@ -90,3 +67,27 @@ def test_weights_that_cannot_be_fetched_are_never_a_silent_random_start(monkeypa
 def test_a_misspelt_encoder_is_refused():
     with pytest.raises(InputError, match="Did you mean 'resnet18'"):
         new_network(Architecture(network="light", encoder="resent18"), bands("a"), 4, False)
+
+
+def test_the_exportable_pooling_is_torchs():
+    values = torch.rand(2, 3, 7, 16)
+    for cells in (2, 3, 6):
+        torch.testing.assert_close(GridPool(cells)(values), torch.nn.AdaptiveAvgPool2d(cells)(values))
+
+
+def test_the_exportable_swin_is_timms():
+    name, image = "swin_tiny_patch4_window7_224", torch.rand(1, 3, 64, 96)
+    ours, theirs = (
+        timm_encoder(name, 3, (4, 8))[0],
+        timm.create_model(name, features_only=True, out_indices=(0, 1), strict_img_size=False),
+    )
+    theirs.load_state_dict(ours.state_dict())
+    torch.testing.assert_close(ours.eval()(image)[1], theirs.eval()(image)[1].permute(0, 3, 1, 2))
+
+
+def test_fcn_starts_by_enlarging_bilinearly():
+    scores = torch.rand(1, 2, 4, 4)
+    expected = torch.nn.functional.interpolate(scores, scale_factor=8, mode="bilinear")
+    torch.testing.assert_close(
+        Fcn8s(3, 2, "test_resnet").enlarge[2](scores)[..., 4:-4, 4:-4], expected[..., 4:-4, 4:-4]
+    )

@@ -16,7 +16,7 @@ from terratutor.data.assembly import open_dataset
 from terratutor.data.cache import Cache
 from terratutor.data.legend import UNKNOWN
 from terratutor.data.sampling import Sampler
-from terratutor.workflows.train import read_for_training
+from terratutor.workflows.recipe import read_for_training
 
 IMAGE, LABELS = patches()
 

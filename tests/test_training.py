@@ -7,11 +7,27 @@ import numpy as np
 import pytest
 import torch
 from affine import Affine
-from scenes import QUICK, RGB, cli, command, describe, learn, mapped, moved, patches, plain, stop_when, write
+from scenes import (
+    QUICK,
+    RGB,
+    cli,
+    command,
+    describe,
+    learn,
+    mapped,
+    moved,
+    patches,
+    plain,
+    stop_when,
+    unit,
+    write,
+    write_flair,
+)
 
 import terratutor
 from terratutor import InputError
 from terratutor.data.legend import UNKNOWN
+from terratutor.data.sampling import Sampler
 from terratutor.data.town import BANDS, draw_town
 from terratutor.networks.catalogue import new_network
 from terratutor.training import budget
@@ -20,7 +36,7 @@ from terratutor.training.batch import Batch
 from terratutor.training.inference import Classifier
 from terratutor.training.settings import Settings
 from terratutor.training.teaching import label_ground
-from terratutor.workflows.train import read_for_training
+from terratutor.workflows.recipe import read_for_training
 
 IMAGE, LABELS = patches()
 
@@ -106,8 +122,8 @@ def test_the_teacher_keeps_the_users_labels_and_stays_off_scored_ground(tmp_path
         part[:, columns] = LABELS[:, columns]
         write(tmp_path / f"{name}.tif", part, nodata=0)
     cache, found = read_for_training(data)
-    teacher = new_network(Settings(network="pixel").architecture, list(found.bands.values()), 3, False)
-    (taught,) = label_ground(teacher, Classifier(cache, None), tmp_path / "taught", lambda _: False).values()
+    teacher = new_network(Settings(network="pixel").architecture, {"image": list(found.bands.values())}, 3, False)
+    (taught,) = label_ground([teacher], Classifier(cache, None), tmp_path / "taught", lambda _: False).values()
     labels = np.load(taught.path)
     np.testing.assert_array_equal(labels[:, :16] + 1, LABELS[:, :16])
     assert np.flatnonzero((labels == UNKNOWN).any(axis=0)).tolist() == [*range(16, 24), *range(48, 64)]
@@ -122,9 +138,7 @@ def test_statistics_come_from_the_training_split_alone(tmp_path):
 
 def test_every_band_and_the_labels_get_one_view_and_only_colours_are_jittered():
     labels = torch.arange(64 * 36).reshape(64, 6, 6) % 200
-    batch = Batch(
-        ("red", "green", "blue", "height"), labels[:, None].repeat(1, 4, 1, 1).float(), labels.to(torch.uint8)
-    )
+    batch = Batch(unit((*RGB, "height")), labels[:, None].repeat(1, 4, 1, 1).float(), labels.to(torch.uint8))
     augment(batch, Settings(jitter_chance=1), np.random.default_rng(0))
     assert torch.equal(batch.values[:, 3], batch.labels.float())
     assert not torch.equal(batch.labels.long(), labels)
@@ -250,3 +264,37 @@ def test_the_demo_runs_from_the_command_line(tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert all((tmp_path / name).exists() for name in ("model.ttm", "report.html", "map.tif", "map_preview.png"))
+
+
+def test_a_teacher_from_a_model_file_teaches_at_no_cost(tmp_path):
+    data = plain(tmp_path, privileged=["blue"])
+    teacher = learn(data, "all-bands").model.rename(tmp_path / "a, b.ttm")
+    result = learn(data, **{"distill.teacher": teacher, "distill.weight": 1.0, "distill.inherit": False})
+    provenance = terratutor.info(result.model).provenance
+    assert [stage["steps"] for stage in provenance["stages"]] == [0, 40]
+    assert provenance["settings"]["distill"]["teacher"] == ["a, b.ttm"]
+    assert result.scores.miou > 0.9
+    with pytest.raises(InputError, match="has the classes"):
+        learn(plain(tmp_path, classes={1: "x", 2: "y", 3: "z"}), "distill", **{"distill.teacher": teacher})
+
+
+def test_a_share_is_one_fixed_draw_and_the_thesis_takes_its_patches_in_turn(tmp_path):
+    flair = write_flair(tmp_path)
+    (cache, found), (again, _) = read_for_training(flair, 0.5), read_for_training(flair, 0.5)
+    splits = cache.dataset.splits
+    assert {name: len(split.chunks) for name, split in splits.items()} == {"train": 4, "val": 2, "test": 4}
+    assert splits["train"].chunks == again.dataset.splits["train"].chunks
+    sampler = Sampler(cache, found.splits["train"], 32, in_turn=True)
+    crops = [crop.tobytes() for step in range(4) for crop in sampler.batch(0, step, 2).labels]
+    assert set(crops[:4]) == set(crops[4:]) == {cache.get(chunk).labels.tobytes() for chunk in splits["train"].chunks}
+
+
+def test_the_dice_score_that_picks_checkpoints_is_over_the_whole_split(tmp_path):
+    cache, _ = read_for_training(write_flair(tmp_path))
+    network = new_network(Settings(network="pixel").architecture, {"image": unit(RGB)}, 19, False)
+    for weights in network.body.head.parameters():
+        weights.data.zero_()
+    chunks = cache.dataset.splits["val"].chunks
+    pixels = np.bincount(np.ravel([cache.get(chunk).labels for chunk in chunks]))
+    expected = np.mean(2 * pixels / 19 / (pixels.sum() / 19 + pixels))
+    assert Classifier(cache, None).judge(network, chunks, "dice").merit == pytest.approx(expected, rel=1e-5)

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from terratutor.workflows.import_model import import_model
     from terratutor.workflows.info import info
     from terratutor.workflows.predict import predict
+    from terratutor.workflows.study import study
     from terratutor.workflows.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "OneScene",
@@ -31,6 +32,7 @@ __all__ = [
     "import_model",
     "info",
     "predict",
+    "study",
     "train",
 ]
 

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """The input was refused. The message names the file, the value and the remedy."""
 
 
+class Unsuited(InputError):
+    """The data cannot feed a method. A study skips that method, and says why."""
+
+
 class Problems:
     """Gathers refusals, so that the user sees them all at once."""
 

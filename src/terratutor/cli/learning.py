@@ -8,7 +8,7 @@ from typer import Option
 import terratutor
 from terratutor.cli import options as o
 from terratutor.cli.scores import show_scores
-from terratutor.cli.tables import show, show_summary
+from terratutor.cli.tables import show, show_summary, table
 from terratutor.cli.terminal import running, say
 
 
@@ -56,11 +56,13 @@ def check(
 def train(
     output: Annotated[Path, Option("--output", "-o", help="The run's folder.")],
     data: o.DataFile = None,
-    method: Annotated[str | None, Option(help="distill, control, supervised or all-bands.")] = None,
-    preset: Annotated[str | None, Option(help="fast (on a CPU), accurate (on a GPU) or thesis.")] = None,
-    minutes: Annotated[float | None, Option(help="The time for the whole command.")] = None,
-    seed: Annotated[int | None, Option(help="Seeds the weights and the crops.")] = None,
-    settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
+    method: Annotated[
+        str | None, Option(help="distill, control, supervised, all-bands, another of the thesis', or module:Class.")
+    ] = None,
+    preset: o.Preset = None,
+    minutes: o.Minutes = None,
+    seed: o.Seed = None,
+    settings: o.Settings = None,
     overwrite: o.Overwrite = False,
     images: o.Images = None,
     labels: o.Labels = None,
@@ -88,8 +90,45 @@ def train(
     show(f"Model: {result.model}\nReport: {result.report}")
 
 
-COMMANDS = (
-    demo,
-    check,
-    train,
-)
+def study(
+    output: Annotated[Path, Option("--output", "-o", help="The study's folder.")],
+    data: o.DataFile = None,
+    methods: Annotated[str, Option(help="a,b or all; supervised, control, distill and all-bands by default.")] = "",
+    plan: Annotated[str | None, Option(help="A study file, or a table of the thesis such as table-17.")] = None,
+    each_band: Annotated[bool, Option("--each-band", help="Find which privileged band is worth most.")] = False,
+    seeds: Annotated[int | None, Option(help="Runs of each method; 3 by default.")] = None,
+    minutes: o.Minutes = None,
+    split: Annotated[str | None, Option(help="test, or val to leave the test split untouched.")] = None,
+    preset: o.Preset = None,
+    settings: o.Settings = None,
+    overwrite: o.Overwrite = False,
+    images: o.Images = None,
+    labels: o.Labels = None,
+    field: o.Field = None,
+    bands: o.SceneBands = "",
+    privileged: o.Privileged = "",
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+) -> None:
+    """Compare methods at equal effort. After a kill, the same command goes on."""
+    with running():
+        result = terratutor.study(
+            o.data_of(data, images, labels, field, bands, privileged),
+            output,
+            methods=methods,
+            plan=plan,
+            each_band=each_band,
+            seeds=seeds,
+            minutes=minutes,
+            split=split,
+            preset=preset,
+            settings=o.pairs(settings, "--set"),
+            overwrite=overwrite,
+            device=device,
+            threads=threads,
+        )
+    table(("Method", "mIoU"), [(arm.name, arm.estimate().text()) for arm in result.arms])
+    show("\n".join((*result.answers, f"Results: {result.results}", f"Report: {result.report}")))
+
+
+COMMANDS = (demo, check, train, study)

@@ -19,6 +19,11 @@ DataFile = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 
+Preset = Annotated[str | None, Option(help="fast (on a CPU), accurate (on a GPU) or thesis.")]
+Minutes = Annotated[float | None, Option(help="The time for the whole command.")]
+Seed = Annotated[int | None, Option(help="Seeds the weights and the crops.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
+
 Images = Annotated[list[str] | None, Option(help="A raster, folder or glob.", rich_help_panel=_SCENE)]
 Labels = Annotated[str | None, Option(help="Rasters or a vector file.", rich_help_panel=_SCENE)]
 Field = Annotated[str | None, Option(help="The vector field that holds the class.", rich_help_panel=_SCENE)]

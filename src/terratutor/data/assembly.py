@@ -11,7 +11,7 @@ from terratutor.data.holdout import hold_out
 from terratutor.data.labels import Labels
 from terratutor.data.layouts import Layout, Listed, from_lists, read_lists, read_root
 from terratutor.data.legend import Legend
-from terratutor.data.sources import Opened, open_split
+from terratutor.data.sources import Opened, open_context, open_split
 from terratutor.data.spec import SPLITS, ClassSpec, Data, DataSpec, OneScene, SplitSpec
 from terratutor.data.spec_file import read_yaml
 from terratutor.data.split_list import is_split_list
@@ -58,12 +58,14 @@ def open_dataset(data: Data, *, known: Legend | None = None, problems: Problems 
     assert vocabulary is not None
 
     pixel_size = spec.pixel_size or _own_pixel_size(next(iter(opened.values())))
-    splits = {}
+    splits, context = {}, {}
+    with gathered.gathering():
+        context = open_context(spec.metadata, spec.series, base)
     for name, item in opened.items():
         with gathered.gathering():
             _check_sheets(item, inputs, pixel_size)
             labels = _labels(item, vocabulary, source)
-            splits[name] = Split(name, item.imagery, labels, pixel_size, item.spec.date)
+            splits[name] = Split(name, replace(item.imagery, context=context), labels, pixel_size, item.spec.date)
     if problems is None or not splits:
         gathered.refuse()
     tags = next(iter(opened.values())).tags

@@ -1,15 +1,18 @@
 """A data set: its splits, and the chunks of ground in which they are read."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from terratutor.data.context import Place, describe_context
 from terratutor.data.labels import Labels
 from terratutor.data.legend import UNKNOWN, Indices, Legend
+from terratutor.data.statistics import Band
 from terratutor.errors import InputError, nearest
 from terratutor.geo.crs import DEGREES
 from terratutor.geo.grid import Grid, Window
@@ -42,6 +45,9 @@ class Split:
     labels: Labels | None
     pixel_size: float | None
     date: str | None = None
+    share: float = 1.0
+    """Of its labelled chunks, in one fixed random draw."""
+    _statistics: dict[str, tuple[Band, ...]] = field(default_factory=dict, init=False)
 
     @property
     def sheets(self) -> list[Sheet]:
@@ -59,6 +65,10 @@ class Split:
 
     @cached_property
     def chunks(self) -> list[Chunk]:
+        if self.share < 1:
+            labelled = replace(self, share=1).labelled_chunks
+            drawn = np.random.default_rng(0).permutation(len(labelled))[: math.ceil(self.share * len(labelled))]
+            return [labelled[number] for number in sorted(drawn)]
         return [
             Chunk(self.name, number, window)
             for number, sheet in enumerate(self.sheets)
@@ -79,6 +89,11 @@ class Split:
         if len(chunks) > _PROBES and sum(map(has_label, probes)) < len(probes) / 2:
             return list(filter(has_label, chunks))
         return chunks
+
+    def context_statistics(self, name: str) -> tuple[Band, ...]:
+        if name not in self._statistics:
+            self._statistics[name] = describe_context(name, self.imagery)
+        return self._statistics[name]
 
     def sharing(self, sheet: Sheet, grid: Grid) -> list[Sheet]:
         """Our sheets that show some of the ground in `grid`, a part of any split's `sheet`."""
@@ -138,6 +153,18 @@ class Dataset:
         if name not in self.splits:
             raise InputError(f"{self.source} has no '{name}' split. {nearest(name, self.splits)}")
         return self.splits[name]
+
+    def thinned(self, share: float) -> "Dataset":
+        """With a share of `train` and of `val`. The other splits stay whole."""
+        if share == 1:
+            return self
+        thin = {name: replace(split, share=share) for name, split in self.splits.items() if name in ("train", "val")}
+        counts = ", ".join(f"{len(split.chunks):,} chunks of `{name}`" for name, split in thin.items())
+        return replace(self, splits={**self.splits, **thin}, notes=(*self.notes, f"A share of {share:g} is {counts}."))
+
+    def place(self, chunk: Chunk) -> Place:
+        split = self.splits[chunk.split]
+        return Place(split.imagery, *split.place(chunk))
 
     def pick(self, values: NDArray[Any], bands: Sequence[str]) -> NDArray[Any]:
         """Some bands of (..., bands, height, width) values that have them all."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from terratutor.data.known_legends import FLAIR_BANDS, FLAIR_HUB_SCORED, FLAIR_SCORED
+from terratutor.data.series import CENTROIDS
 from terratutor.data.split_list import read_split_list
 from terratutor.errors import InputError
 from terratutor.geo.companions import ByName
@@ -126,7 +127,15 @@ def _flair(root: Path, files: Sequence[str]) -> Layout:
             splits[name].add(image, found[part, "MSK"].get(key) or any_mask.get(key))
     if "train" not in splits and "val" in splits:
         splits["train"] = splits.pop("val")
-    return Layout(_FLAIR_KEYS, _with_labels(splits))
+    return Layout(_FLAIR_KEYS | _flair_context(root.absolute()), _with_labels(splits))
+
+
+def _flair_context(root: Path) -> dict[str, str]:
+    def near(*patterns: str) -> list[Path]:
+        return [path for pattern in patterns for depth in ("", "*/") for path in sorted(root.glob(depth + pattern))]
+
+    metadata = near("flair_aerial_metadata.json", "flair-1_metadata_aerial.json")
+    return ({"metadata": str(metadata[0])} if metadata else {}) | ({"series": str(root)} if near(CENTROIDS) else {})
 
 
 def _hub(files: dict[str, list[str]]) -> Layout:

@@ -60,6 +60,11 @@ class Legend(Schema):
         return [item.code for item in self.classes]
 
     @property
+    def meanings(self) -> list[tuple[int, str]]:
+        """Equal for two legends whose indices mean the same."""
+        return [(item.code, item.name.casefold()) for item in self.classes]
+
+    @property
     def nodata(self) -> int:
         """A value for a map's empty pixels that is no class."""
         return next(value for value in (0, *range(255, 0, -1)) if value not in self.codes)

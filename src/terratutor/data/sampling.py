@@ -1,7 +1,7 @@
 """Random crops. A batch depends on its seed and step alone, so any process can draw any batch."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 from terratutor.data.anchors import Anchors, find_anchors
 from terratutor.data.cache import Cache, Decoded
+from terratutor.data.context import SERIES, Inputs, read_context
 from terratutor.data.dataset import Chunk
 from terratutor.data.legend import UNKNOWN, Indices
+from terratutor.data.series import PATCH_SIDE
 from terratutor.data.survey import SplitSurvey
 from terratutor.geo.grid import Window
 
 _CROPS_PER_VISIT = 4
 """Crops from each chunk of a data set too large to survey, where a visit may cost a decoding."""
+
+SHEET_LABELS = "sheet_labels"
+"""Beside a series: the labels of the whole sheet, at four to each of the series' pixels."""
 
 _RARE = 0.005
 """Classes rarer than this share are favoured no further: a few stray pixels should not fill every batch."""
@@ -27,6 +32,8 @@ class Crops(NamedTuple):
     values: NDArray[np.float32]
     """(crops, bands, side, side); NaN is nodata, and what lies outside a small sheet."""
     labels: Indices
+    context: dict[str, NDArray[Any]]
+    """For each crop, what is known of its whole sheet."""
 
 
 class Taught(NamedTuple):
@@ -71,19 +78,43 @@ class Sampler:
     needs_all: bool = False
     """Draw only where the privileged bands are there too."""
     taught: Mapping[Chunk, Taught] | None = None
+    context: Inputs = field(default_factory=dict)
+    in_turn: bool = False
+    """Take one crop of each chunk before any gets a second, as an epoch over patches does."""
 
     def batch(self, seed: int, step: int, size: int) -> Crops:
         random = np.random.default_rng([seed, step])
         borrowed = int(random.binomial(size, self._taught_share))
         spots = self._taught_table.draw(random, borrowed) if borrowed else []
+        if self.in_turn:
+            spots += self._draw_in_turn(random, seed, range(step * size, (step + 1) * size - len(spots)))
         spots += self._draw_unread(random, int(random.binomial(size - len(spots), self.survey.unread_share)))
         spots += self._table.draw(random, size - len(spots))
         shape = (size, len(self.cache.dataset.bands), self.side, self.side)
-        crops = Crops(np.empty(shape, np.float32), np.empty((size, self.side, self.side), np.uint8))
+        crops = Crops(np.empty(shape, np.float32), np.empty((size, self.side, self.side), np.uint8), {})
         offsets = random.integers(self.side, size=(size, 2)).tolist()
-        for at, (chunk, row, col), (down, across) in zip(random.permutation(size), spots, offsets, strict=True):
+        order = random.permutation(size)
+        for at, (chunk, row, col), (down, across) in zip(order, spots, offsets, strict=True):
             self._cut(self._decoded(chunk), row - down, col - across, crops.values[at], crops.labels[at])
+        if self.context:
+            known = {chunk: self._context(chunk) for chunk in dict.fromkeys(spot[0] for spot in spots)}
+            rows = [known[spots[at][0]] for at in np.argsort(order)]
+            crops.context.update({name: np.stack([row[name] for row in rows]) for name in rows[0]})
         return crops
+
+    def _context(self, chunk: Chunk) -> dict[str, NDArray[Any]]:
+        place = self.cache.dataset.place(chunk)
+        context: dict[str, NDArray[Any]] = read_context(self.context, place)
+        if SERIES in context:
+            side, labels = 4 * PATCH_SIDE, self.cache.get(chunk).labels
+            whole = self.cache.dataset.splits[chunk.split].grid(place.sheet).shape
+            rows, cols = (
+                ((np.arange(side) + 0.5) * whole[axis] / side).astype(int) - chunk.window[axis] for axis in (0, 1)
+            )
+            inside = np.outer((rows >= 0) & (rows < labels.shape[0]), (cols >= 0) & (cols < labels.shape[1]))
+            picked = labels.take(rows, 0, mode="clip").take(cols, 1, mode="clip")
+            context[SHEET_LABELS] = np.where(inside, picked, np.uint8(UNKNOWN))
+        return context
 
     def _decoded(self, chunk: Chunk) -> Decoded:
         decoded = self.cache.get(chunk)
@@ -103,8 +134,21 @@ class Sampler:
     def _draw_unread(self, random: np.random.Generator, count: int) -> Iterator[Spot]:
         for start in range(0, count, _CROPS_PER_VISIT):
             chunk = self.survey.unread[random.integers(len(self.survey.unread))]
-            table = _Table({chunk: find_anchors(self.cache.get(chunk))}, self._favour, self.needs_all)
-            yield from table.draw(random, min(_CROPS_PER_VISIT, count - start))
+            yield from self._draw_in(chunk, random, min(_CROPS_PER_VISIT, count - start))
+
+    def _draw_in_turn(self, random: np.random.Generator, seed: int, turns: range) -> Iterator[Spot]:
+        chunks = [*self.survey.anchors, *self.survey.unread]
+        orders = {
+            epoch: np.random.default_rng([seed, epoch, 2]).permutation(len(chunks))
+            for epoch in {turn // len(chunks) for turn in turns}
+        }
+        for epoch, place in (divmod(turn, len(chunks)) for turn in turns):
+            yield from self._draw_in(chunks[orders[epoch][place]], random, 1)
+
+    def _draw_in(self, chunk: Chunk, random: np.random.Generator, count: int) -> list[Spot]:
+        anchors = self.survey.anchors.get(chunk)
+        anchors = find_anchors(self.cache.get(chunk)) if anchors is None else anchors
+        return _Table({chunk: anchors}, self._favour, self.needs_all).draw(random, count)
 
     @cached_property
     def _favour(self) -> NDArray[np.float64]:

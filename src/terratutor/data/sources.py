@@ -5,19 +5,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from terratutor.data.context import METADATA, SERIES
 from terratutor.data.labels import LabelFiles
 from terratutor.data.layouts import Listed
+from terratutor.data.metadata import Metadata
 from terratutor.data.raster_labels import RasterLabels
+from terratutor.data.series import Series
 from terratutor.data.spec import LabelSpec, LayerSpec, MaskSpec, SplitSpec
 from terratutor.data.vector_labels import VectorLabels
 from terratutor.errors import InputError, Problems, listing
 from terratutor.geo.bands import missing, numbered, open_sheets, own_names, with_names
 from terratutor.geo.companions import ByName, pair
 from terratutor.geo.files import find_rasters, locate
-from terratutor.geo.imagery import Imagery, Layer, Mask
+from terratutor.geo.imagery import Imagery, Layer, Mask, SheetData
 from terratutor.geo.mosaic import Mosaic, Sheet
 from terratutor.geo.shapes import Shapes
 from terratutor.geo.vector import Selection, is_vector
+from terratutor.outputs import PathLike
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,18 @@ def open_imagery(images: Mosaic, layers: Mapping[str, LayerSpec], mask: MaskSpec
                 "Save the one that you mean: gdal_translate -b N."
             )
     return Imagery(images, opened, hiding)
+
+
+def open_context(metadata: PathLike | None, series: PathLike | None, base: Path) -> dict[str, SheetData]:
+    """No more than the paths is checked, as most methods need neither."""
+    context: dict[str, SheetData] = {}
+    for name, given, kind in ((METADATA, metadata, Metadata), (SERIES, series, Series)):
+        if given:
+            path = Path(locate(str(given), base))
+            if not (path.is_dir() if name == SERIES else path.is_file()):
+                raise InputError(f"{path} is no {'folder' if name == SERIES else 'file'} of {name}. Check the path.")
+            context[name] = kind(path)
+    return context
 
 
 def _located(paths: Sequence[str], base: Path) -> list[str]:

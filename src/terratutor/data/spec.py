@@ -117,6 +117,8 @@ class DataSpec(Schema):
     classes: dict[Code, ClassSpec] | None = Field(None, max_length=MAX_CLASSES)
     ignore: Annotated[tuple[int | str, ...], BeforeValidator(split_words)] = ()
     scored: Annotated[tuple[int | str, ...], BeforeValidator(split_words)] = ()
+    metadata: Text | None = None
+    series: Text | None = None
     train: SplitSpec | None = None
     val: SplitSpec | None = None
     test: SplitSpec | None = None

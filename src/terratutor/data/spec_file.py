@@ -1,6 +1,7 @@
 """Reading the data set file's YAML, within limits."""
 
 import itertools
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import yaml
 from terratutor.errors import InputError
 
 MAX_BYTES = 1 << 20
+MAX_JSON_BYTES = 128 << 20
 MAX_DEPTH = 12
 MAX_VALUES = 100_000
 
@@ -25,6 +27,18 @@ def read_limited(path: Path, limit: int, remedy: str) -> bytes:
     if len(content) > limit:
         raise InputError(f"{path} is larger than the limit of {limit >> 20} MB. {remedy}")
     return content
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        keys = json.loads(read_limited(path, MAX_JSON_BYTES, "Keep only the entries of your images."))
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({str(error)[:100]}). Save or fetch it again.") from None
+    if not isinstance(keys, dict) or not keys:
+        raise InputError(f"{path} holds no entries by name. Give an object with a key for each image.")
+    return keys
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

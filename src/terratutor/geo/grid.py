@@ -183,3 +183,8 @@ def _snap(ratio: float) -> float:
     """A ratio near a whole number, or near one over a whole number, becomes that."""
     whole = round(ratio) if ratio >= 1 else 1 / round(1 / ratio)
     return float(whole) if abs(ratio / whole - 1) <= SCALE_TOLERANCE else ratio
+
+
+def same_scale(one: float | None, other: float | None) -> bool:
+    """Whether two pixel sizes are as good as equal, or both unknown."""
+    return abs((one or 1e-9) / (other or 1e-9) - 1) <= SCALE_TOLERANCE

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -46,6 +47,19 @@ class Mask:
         return np.asarray(self.source.over(sheets).compose(grid, 1, flagged)[0] == 1)
 
 
+class SheetData(Protocol):
+    """What is known of each sheet as a whole, such as the date on which it was taken."""
+
+    def names(self) -> list[str]: ...
+
+    def read(self, sheet: Sheet, names: Sequence[str]) -> Pixels: ...
+
+    def check(self, sheets: Sequence[Sheet], names: Sequence[str]) -> None:
+        """Refuse sheets that could not be read."""
+
+    def paths(self) -> list[str]: ...
+
+
 @dataclass(frozen=True)
 class Imagery:
     """What training, evaluation and mapping all read their pixels through."""
@@ -53,6 +67,8 @@ class Imagery:
     images: Mosaic
     layers: Mapping[str, Layer] = field(default_factory=dict)
     mask: Mask | None = None
+    context: Mapping[str, SheetData] = field(default_factory=dict)
+    """Few models take it, so it is no part of `paths` or `identity`."""
 
     def may_have_gaps(self, grid: Grid) -> bool:
         """False where one sheet, with no nodata of any kind, shows all of `grid`."""

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from terratutor.data.context import IMAGE, Arrays, Place, read_context
 from terratutor.data.statistics import Band
 from terratutor.errors import InputError
-from terratutor.geo.grid import SCALE_TOLERANCE
+from terratutor.geo.grid import same_scale
 from terratutor.geo.resampling import Pixels
 from terratutor.mapping.runtime import Engine, Logits, Runtime
 from terratutor.mapping.upsampling import ringed, softmax, upsample
-from terratutor.model.card import IMAGE, Card, Geometry
+from terratutor.model.card import Card, Geometry
 from terratutor.model.file import Model, damaged
 
-Predictor = Callable[[Pixels], Logits]
+Predictor = Callable[[Pixels, Place], Logits]
 """Takes the ensemble's bands, with no NaN, on sides that its geometry allows."""
 
 FLIPS: tuple[tuple[int, ...], ...] = ((), (0,), (1,), (0, 1))
@@ -37,10 +38,10 @@ class Ensemble:
             )
         first = self.models[0]
         for model in self.models[1:]:
-            if _classes(model.card) != _classes(first.card):
+            if model.card.legend.meanings != first.card.legend.meanings:
                 raise InputError(f"{model.path} has other classes than {first.path}. Join models of one legend.")
             sizes = model.card.pixel_size, first.card.pixel_size
-            if abs((sizes[0] or 1e-9) / (sizes[1] or 1e-9) - 1) > SCALE_TOLERANCE:
+            if not same_scale(*sizes):
                 raise InputError(
                     f"{model.path} has pixels of {sizes[0]} m and {first.path} of {sizes[1]} m. "
                     "Join models of one pixel size."
@@ -60,6 +61,11 @@ class Ensemble:
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    @property
+    def by_sheet(self) -> bool:
+        """Whether a member takes something that holds for one sheet only."""
+        return any(model.card.architecture.context for model in self.models)
 
     @property
     def geometry(self) -> Geometry:
@@ -82,23 +88,22 @@ class Ensemble:
         ]
         views = [(member, axes) for member in members for axes in (FLIPS if self.flips else FLIPS[:1])]
 
-        def predict(pixels: Pixels) -> Logits:
+        def predict(pixels: Pixels, place: Place) -> Logits:
             if len(views) == 1:
-                return members[0](pixels, ())
-            total = sum(softmax(member(pixels, axes)) for member, axes in views)
+                return members[0](pixels, place, ())
+            total = sum(softmax(member(pixels, place, axes)) for member, axes in views)
             return np.asarray(np.log(np.maximum(total / len(views), np.float32(1e-20))))
 
         return predict
 
 
-def run_flipped(run: Runtime, pixels: Pixels, axes: tuple[int, ...]) -> Logits:
+def run_flipped(run: Runtime, pixels: Pixels, context: Arrays, axes: tuple[int, ...]) -> Logits:
     """The logits of a mirrored view, mirrored back."""
-    image = np.flip(pixels, tuple(axis + 1 for axis in axes)).astype(np.float32, order="C", copy=bool(axes))
-    return np.flip(run({IMAGE: image[None]}), axes)
-
-
-def _classes(card: Card) -> list[tuple[int, str]]:
-    return [(item.code, item.name.casefold()) for item in card.legend.classes]
+    views = {
+        name: np.flip(values, tuple(axis - 2 for axis in axes if values.ndim > 1))
+        for name, values in {IMAGE: pixels, **context}.items()
+    }
+    return np.flip(run({n: v.astype(np.float32, order="C", copy=bool(axes))[None] for n, v in views.items()}), axes)
 
 
 class _Member:
@@ -107,10 +112,10 @@ class _Member:
         self._bands = [names.index(name.casefold()) for name in model.card.band_names]
         self._factor = model.card.geometry.stride // stride
 
-    def __call__(self, pixels: Pixels, flipped: tuple[int, ...]) -> Logits:
+    def __call__(self, pixels: Pixels, place: Place, flipped: tuple[int, ...]) -> Logits:
         card = self._model.card
         own = pixels if self._bands == list(range(len(pixels))) else pixels[self._bands]
-        logits = run_flipped(self._run, own, flipped)
+        logits = run_flipped(self._run, own, read_context(card.inputs, place), flipped)
         if logits.shape != (*(side // card.geometry.stride for side in pixels.shape[1:]), len(card.legend)):
             raise damaged(self._model.path, "its graph does not match its card")
         logits = logits if self._temperature == 1 else logits / self._temperature

@@ -1,6 +1,7 @@
 """The mapping pipeline: tiles are read, run and finished at the same time, and come out in order."""
 
-from collections.abc import Generator, Iterable, Iterator
+import math
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,9 +10,11 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 
+from terratutor.data.context import Place
 from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import Window
+from terratutor.geo.mosaic import Mosaic, Sheet
 from terratutor.geo.resampling import Pixels, gaps_in
 from terratutor.mapping.blending import Blender
 from terratutor.mapping.ensemble import Ensemble, Predictor
@@ -80,6 +83,8 @@ class _Work:
     gaps: NDArray[np.bool_] | None = None
     """On the map's grid; None where there are none."""
     logits: Logits | None = None
+    sheets: Sequence[tuple[Sheet, NDArray[np.bool_] | None]] = ()
+    """To run the network for, each with the cells of `box` that it shows; None for all."""
 
 
 class Pipeline:
@@ -126,7 +131,17 @@ class Pipeline:
             box = _data_box(holes, self.plan.tiling.multiple)
             pixels = np.ascontiguousarray(pixels[:, *box.slices])
             np.copyto(pixels, self._means, where=holes[box.slices])
-        return _Work(tile, pixels, box, self._gaps(tile, holes))
+        return _Work(tile, pixels, box, self._gaps(tile, holes), sheets=self._sheets(tile, box))
+
+    def _sheets(self, tile: Tile, box: Window) -> list[tuple[Sheet, NDArray[np.bool_] | None]]:
+        """Where sheets overlap the first has precedence, so it comes last."""
+        grid, stride = tile.job.model_grid.crop(tile.window).crop(box), self.plan.tiling.stride
+        sheets = tile.job.imagery.images.touching(grid)
+        if len(sheets) == 1 or not self.plan.ensemble.by_sheet:
+            return [(sheets[0], None)]
+        shown = [(sheet, ~np.isnan(Mosaic([sheet]).read_first(grid)[0])) for sheet in reversed(sheets)]
+        cells = (box.height // stride, stride, box.width // stride, stride)
+        return [(sheet, where.reshape(cells).any(axis=(1, 3))) for sheet, where in shown if where.any()]
 
     def _gaps(self, tile: Tile, holes: NDArray[np.bool_] | None) -> NDArray[np.bool_] | None:
         """Nodata follows the input's own pixels, not the model's."""
@@ -145,7 +160,7 @@ class Pipeline:
 
     def _infer(self, work: _Work) -> _Work:
         if work.pixels is not None and work.box:
-            logits, window, box = self._predict(work.pixels), work.tile.window, work.box
+            logits, window, box = self._logits(work, work.pixels, work.box), work.tile.window, work.box
             rest = [
                 (box.row, window.height - box.row - box.height),
                 (box.col, window.width - box.col - box.width),
@@ -153,6 +168,23 @@ class Pipeline:
             padding = np.array([*rest, (0, 0)]) // self.plan.tiling.stride
             work.pixels, work.logits = None, np.pad(logits, padding, mode="edge") if padding.any() else logits
         return work
+
+    def _logits(self, work: _Work, pixels: Pixels, box: Window) -> Logits:
+        """A model that takes a sheet's metadata or series is run for each sheet, on its part and a margin."""
+        job, tiling = work.tile.job, self.plan.tiling
+        grid = job.model_grid.crop(work.tile.window).crop(box)
+        if work.sheets[0][1] is None:
+            return self._predict(pixels, Place(job.imagery, work.sheets[0][0], grid))
+        shape = (box.height // tiling.stride, box.width // tiling.stride, len(self.plan.ensemble.card.legend))
+        logits, margin = np.zeros(shape, np.float32), math.ceil(tiling.overlap / tiling.multiple) * tiling.multiple
+        for sheet, cells in work.sheets:
+            assert cells is not None
+            own = _data_box(~cells, tiling.multiple // tiling.stride).scaled(tiling.stride, tiling.stride)
+            part = own.grown(margin) & grid.window
+            given = self._predict(pixels[:, *part.slices], Place(job.imagery, sheet, grid.crop(part)))
+            where = Window(*(length // tiling.stride for length in part)).slices
+            np.copyto(logits[where], given, where=cells[where][..., None])
+        return logits
 
     def _finish(self, work: _Work, wants_percents: bool) -> Piece | None:
         job, kept, stride = work.tile.job, work.tile.kept, self.plan.tiling.stride

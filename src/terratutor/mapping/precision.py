@@ -7,12 +7,10 @@ import platform
 import time
 from importlib.metadata import version
 
-import numpy as np
-
+from terratutor.data.context import blank_inputs
 from terratutor.errors import InputError
 from terratutor.machine import cache_folder
 from terratutor.mapping.runtime import CPU_ENGINES, Engine, OnnxRuntime
-from terratutor.model.card import IMAGE
 from terratutor.model.file import INT8, Model
 from terratutor.outputs import fingerprint, write_json
 
@@ -52,7 +50,7 @@ def _timings(model: Model) -> dict[str, float]:
 
 def _time(engine: Engine, model: Model) -> float:
     run, times = engine.open(model, 1, 1), []
-    tile = {IMAGE: np.ones((1, len(model.card.bands), 256, 256), np.float32)}
+    tile = blank_inputs(model.card.inputs, 256)
     for _ in range(4):  # the best of a few, in processor time, is hardly moved by other work
         start = time.process_time()
         run(tile)

@@ -1,20 +1,34 @@
 """The methods by name."""
 
 from terratutor.errors import InputError, nearest
-from terratutor.methods.distill import control, distill
+from terratutor.methods.distill import Control, Distil
+from terratutor.methods.fusion import Metadata, Satellite
+from terratutor.methods.generation import MultiDecoder, OneStep, TwoSteps
 from terratutor.methods.method import Method, Roles
-from terratutor.methods.supervised import all_bands, supervised
+from terratutor.methods.naive import Naive
+from terratutor.methods.noise import Noise
+from terratutor.methods.supervised import AllBands, Supervised
+from terratutor.plugins import find_plugin, is_plugin
 from terratutor.training.settings import Supply
 
-METHODS: dict[str, Method] = {
-    "supervised": supervised,
-    "all-bands": all_bands,
-    "distill": distill,
-    "control": control,
+METHODS: dict[str, type[Method]] = {
+    "supervised": Supervised,
+    "control": Control,
+    "distill": Distil,
+    "all-bands": AllBands,
+    "naive": Naive,
+    "noise": Noise,
+    "multi-decoder": MultiDecoder,
+    "generate-two-step": TwoSteps,
+    "generate-one-step": OneStep,
+    "metadata": Metadata,
+    "satellite": Satellite,
 }
 
 
-def find_method(name: str) -> Method:
+def find_method(name: str) -> type[Method]:
+    if is_plugin(name):
+        return find_plugin(name, Method)
     if name not in METHODS:
         raise InputError(f"--method is '{name}'. {nearest(name, METHODS)}")
     return METHODS[name]

@@ -1,15 +1,23 @@
-"""Learning from the labels alone (thesis 3.3)."""
+"""Learning from the labels alone (thesis 3.2-3.4)."""
 
-from terratutor.methods.method import Roles
+from terratutor.methods.method import Method, Roles
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Stage
 
 
-def supervised(roles: Roles, settings: Settings) -> list[Stage]:
+class Supervised(Method):
     """Ignores the privileged bands."""
-    return [Stage("model", roles.inputs)]
+
+    privileged = False
+
+    @classmethod
+    def stages(cls, roles: Roles, settings: Settings) -> list[Stage]:
+        return [Stage("model", roles.inputs, settings.architecture)]
 
 
-def all_bands(roles: Roles, settings: Settings) -> list[Stage]:
+class AllBands(Method):
     """The upper bound, whose model needs the privileged bands to map."""
-    return [Stage("model", roles.inputs + roles.privileged)]
+
+    @classmethod
+    def stages(cls, roles: Roles, settings: Settings) -> list[Stage]:
+        return [Stage("model", roles.inputs + roles.privileged, settings.architecture)]

@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from terratutor.data.context import IMAGE, INPUTS, METADATA, OF_SHEETS, SERIES
 from terratutor.data.legend import Legend
 from terratutor.data.statistics import Band
+from terratutor.errors import listing
 from terratutor.geo.raster import MAX_BANDS
 from terratutor.schema import Schema
 from terratutor.scoring.confusion import Scores
@@ -16,18 +18,48 @@ FORMAT = 2
 READABLE = (1, 2)
 """Format 2 only added keys, whose defaults are what format 1 meant."""
 
-IMAGE, LOGITS = "image", "logits"
-"""The names of a network's main input and output."""
+LOGITS = "logits"
+"""The name of a network's main output."""
 
 Word = Annotated[str, StringConstraints(pattern=r"^[\w.+-]{1,100}$")]
 """A name in a catalogue. It can hold no path or address."""
 
+Name = Annotated[str, StringConstraints(pattern=r"^[\w.+-]{1,100}(:\w{1,100})?$")]
+"""A name in a catalogue, or a plug-in's `module:Class`."""
+
+Fusion = Literal["late", "scaled", "mid"]
+StandIn = Literal["salt-and-pepper", "normal", "zero", "multi-decoder", "two-step", "one-step"]
+
 
 class Architecture(Schema):
-    network: Word
+    network: Name
     encoder: Word | None = None
     library: Literal["timm", "smp"] = "timm"
     """Whose catalogue the encoder's name is from."""
+    absent: tuple[str, ...] = Field((), max_length=MAX_BANDS)
+    stand_in: StandIn | None = None
+    """The privileged bands that it learnt with and maps without, and what it has in their place."""
+    rescale: bool = False
+    """Whether the inputs are made as strong as all the bands were."""
+    one_head: bool = False
+    """Whether one decoder generates all the bands."""
+    fusion: Fusion | None = None
+    """How metadata joins the image."""
+    series: bool = False
+    """Whether a Sentinel-2 series does."""
+
+    @property
+    def context(self) -> list[str]:
+        """The inputs that it takes of a whole sheet."""
+        return [name for name, taken in ((METADATA, self.fusion), (SERIES, self.series)) if taken]
+
+    @property
+    def plain(self) -> "Architecture":
+        """Without what a method adds."""
+        return Architecture(network=self.network, encoder=self.encoder, library=self.library)
+
+    def with_(self, **changes: Any) -> "Architecture":
+        return self.model_validate(self.model_dump() | changes)
 
 
 class Geometry(Schema):
@@ -53,9 +85,7 @@ class Card(Schema):
     format: int = FORMAT
     task: Literal["land-cover"] = "land-cover"
     architecture: Architecture
-    inputs: dict[Literal["image"], Annotated[tuple[Band, ...], Field(min_length=1, max_length=MAX_BANDS)]] = Field(
-        min_length=1
-    )
+    inputs: dict[str, Annotated[tuple[Band, ...], Field(min_length=1, max_length=MAX_BANDS)]]
     """Each input's bands, with the statistics that scale them."""
     file_bands: tuple[str, ...] = Field((), max_length=MAX_BANDS)
     file_tags: tuple[str | None, ...] = Field((), max_length=MAX_BANDS)
@@ -75,9 +105,19 @@ class Card(Schema):
     """West, south, east and north of the training images, in degrees."""
     provenance: dict[str, Any] = Field(default_factory=dict)
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        architecture = self.architecture
+        if IMAGE not in self.inputs or not set(self.inputs) <= set(INPUTS):
+            raise ValueError(f"its inputs must be `{IMAGE}`, and any of {listing(INPUTS[1:])}.")
+        context = [name for name in OF_SHEETS if name in self.inputs]
+        if context != architecture.context or bool(architecture.absent) != bool(architecture.stand_in):
+            raise ValueError("its architecture does not fit its inputs.")
+        return self
+
     @property
     def bands(self) -> tuple[Band, ...]:
-        return self.inputs["image"]
+        return self.inputs[IMAGE]
 
     @property
     def band_names(self) -> list[str]:

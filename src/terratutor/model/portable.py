@@ -7,6 +7,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
+from terratutor.data.context import IMAGE, NOISE
 from terratutor.model.card import LOGITS, Card
 from terratutor.model.file import FP32, Model, damaged
 
@@ -32,11 +33,21 @@ def portable_graph(model: Model) -> bytes:
             helper.make_node("Softmax", ["fine_logits"], [OUTPUT], axis=1),
         ]
     )
+    if NOISE in card.inputs:
+        _make_own_noise(graph, len(card.inputs[NOISE]))
     shape: list[str | int] = ["batch", len(card.legend), "height", "width"]
     graph.output[0].CopyFrom(helper.make_tensor_value_info(OUTPUT, onnx.TensorProto.FLOAT, shape))
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in _metadata(card).items()})
     content: bytes = proto.SerializeToString()
     return content
+
+
+def _make_own_noise(graph: onnx.GraphProto, bands: int) -> None:
+    """Other tools give a graph its image alone."""
+    graph.input.remove(next(item for item in graph.input if item.name == NOISE))
+    graph.initializer.append(numpy_helper.from_array(np.zeros(bands, np.int64), "first_band"))
+    graph.node.insert(0, helper.make_node("RandomNormalLike", ["like_noise"], [NOISE], seed=0.0))
+    graph.node.insert(0, helper.make_node("Gather", [IMAGE, "first_band"], ["like_noise"], axis=1))
 
 
 def _metadata(card: Card) -> dict[str, object]:

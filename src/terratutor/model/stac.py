@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 import shapely
 
-from terratutor.model.card import IMAGE, Card
+from terratutor.data.context import IMAGE, METADATA, SERIES, blank_inputs
+from terratutor.model.card import Card
 from terratutor.model.portable import OUTPUT
 
 _TASKS = ["semantic-segmentation"]
@@ -34,6 +35,20 @@ def stac_item(card: Card, file_name: str) -> dict[str, Any]:
         }
         for index, item in enumerate(card.legend.classes)
     ]
+    axes, blanks = {METADATA: ["values"], SERIES: ["time", "channel", "height", "width"]}, blank_inputs(card.inputs, 1)
+    others = [
+        {
+            "name": name,
+            "description": ", ".join(band.name for band in card.inputs[name]),
+            "bands": [],
+            "input": {
+                "shape": [-1, *blanks[name].shape[1:]],
+                "dim_order": ["batch", *axes[name]],
+                "data_type": "float32",
+            },
+        }
+        for name in card.architecture.context
+    ]
     properties = {
         "datetime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "description": f"Land cover from raw {', '.join(card.band_names)}.",
@@ -42,7 +57,7 @@ def stac_item(card: Card, file_name: str) -> dict[str, Any]:
         "mlm:architecture": " ".join(filter(None, (card.architecture.network, card.architecture.encoder))),
         "mlm:tasks": _TASKS,
         "mlm:framework": "ONNX",
-        "mlm:input": [{"name": IMAGE, "bands": card.band_names, "input": tensor(len(card.bands), "bands")}],
+        "mlm:input": [{"name": IMAGE, "bands": card.band_names, "input": tensor(len(card.bands), "bands")}, *others],
         "mlm:output": [
             {
                 "name": OUTPUT,

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,47 +11,76 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from terratutor.data.statistics import Band
+from terratutor.data.context import IMAGE, Inputs
 from terratutor.errors import InputError, nearest
 from terratutor.geo.bands import RGB
 from terratutor.model.card import Architecture
 from terratutor.model.file import WEIGHTS, Model, damaged
 from terratutor.networks import smp
+from terratutor.networks.fcn import Fcn8s
+from terratutor.networks.fusion import Fused
 from terratutor.networks.light import Fine, Light, Pixel
 from terratutor.networks.network import Body, Network
+from terratutor.networks.stand_ins import Generating, MultiDecoder, Withheld
+from terratutor.networks.unetformer import UNetFormer
+from terratutor.plugins import find_plugin, is_loaded, is_plugin
 
-NETWORKS = ("light", "fine", "pixel", *smp.NAMES)
+_OURS = {"light": Light, "fine": Fine, "pixel": Pixel, "fcn8s": Fcn8s, "unetformer": UNetFormer}
+NETWORKS = (*_OURS, *smp.NAMES, "dpt")
 
 
-def build_body(architecture: Architecture, bands: int, classes: int, **weights: Any) -> Body:
+def build_core(architecture: Architecture, bands: int, classes: int, **weights: Any) -> Body:
+    """The plain network, with nothing that a method adds."""
     name, encoder = architecture.network, architecture.encoder or ""
-    if name not in NETWORKS:
+    if name not in NETWORKS and not is_plugin(name):
         raise InputError(f"The network '{name}' is unknown. {nearest(name, NETWORKS)}")
-    if name == "pixel":
-        return Pixel(bands, classes)
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import timm
+    if encoder:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        import timm
 
-    if architecture.library == "timm" and not timm.is_model(encoder):
-        raise InputError(f"timm has no encoder '{encoder}'. {nearest(encoder, timm.list_models())}")
-    if name in smp.NAMES:
-        return smp.Smp(bands, classes, architecture, **weights)
-    return (Light if name == "light" else Fine)(bands, classes, encoder, **weights)
+        if architecture.library == "timm" and not timm.is_model(encoder):
+            raise InputError(f"timm has no encoder '{encoder}'. {nearest(encoder, timm.list_models())}")
+    if name in (*smp.NAMES, "dpt"):
+        return (smp.Dpt if name == "dpt" else smp.Smp)(bands, classes, architecture, **weights)
+    return (_OURS.get(name) or find_plugin(name, Body))(bands, classes, encoder, **weights)
 
 
-def new_network(architecture: Architecture, bands: Sequence[Band], classes: int, pretrained: bool | Path) -> Network:
+def build_network(architecture: Architecture, inputs: Inputs, classes: int) -> Network:
+    bands, absent, kind = len(inputs[IMAGE]), architecture.absent, architecture.stand_in
+    counts = [len(absent)] if architecture.one_head else [1] * len(absent)
+    build = partial(build_core, architecture, bands)
+    read = bands + (0 if kind == "multi-decoder" else len(absent))
+    body = build_core(architecture, read, classes)
+    if kind == "multi-decoder":
+        body = MultiDecoder(body, build, counts)
+    if widths := {name: len(inputs[name]) for name in architecture.context}:
+        body = Fused(body, read, classes, widths, architecture.fusion)
+    if kind == "two-step":
+        body = Generating(body, MultiDecoder(build(classes), build, counts), absent, two_steps=True)
+    elif kind == "one-step":
+        generator = MultiDecoder(build(counts[0]), build, counts[1:], classes=False)
+        body = Generating(body, generator, absent, two_steps=False)
+    elif kind in ("salt-and-pepper", "normal", "zero"):
+        body = Withheld(body, absent, kind, architecture.rescale)
+    return Network(body, inputs, architecture)
+
+
+def new_network(architecture: Architecture, inputs: Inputs, classes: int, pretrained: bool | Path) -> Network:
     """`pretrained` is whether to fetch the encoder's ImageNet weights, or a file that holds them."""
     try:
-        network = Network(build_body(architecture, len(bands), classes), bands)
+        network = build_network(architecture, inputs, classes)
     except InputError:
         raise
     except (RuntimeError, ValueError, TypeError, KeyError) as error:
         raise InputError(
-            f"'{architecture.encoder}' cannot be the encoder of '{architecture.network}' ({error}). "
-            "Choose a convolutional one, such as resnet18.a1_in1k."
+            f"'{architecture.network}' cannot be built on the encoder '{architecture.encoder}' ({error}). "
+            "Choose another with --set encoder=, or leave that out."
         ) from None
     if pretrained and architecture.encoder:
-        inherit(network, _imagenet(architecture, classes, pretrained), RGB)
+        source = _imagenet(architecture, classes, pretrained)
+        for core, bands in network.body.cores(network.band_names):
+            for name in core.trunk:
+                _copy(core.get_submodule(name), bands, source.get_submodule(name), RGB)
     return network
 
 
@@ -58,7 +88,7 @@ def _imagenet(architecture: Architecture, classes: int, source: bool | Path) -> 
     local = {"pretrained_cfg_overlay": {"file": str(source)}} if isinstance(source, Path) else {}
     logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier that it leaves out
     try:
-        return build_body(architecture, len(RGB), classes, pretrained=True, **local)
+        return build_core(architecture, len(RGB), classes, pretrained=True, **local)
     except Exception as error:  # the hub, HTTP and torch each have errors of their own
         place = f"read from {source}" if local else "downloaded"
         raise InputError(
@@ -69,30 +99,43 @@ def _imagenet(architecture: Architecture, classes: int, source: bool | Path) -> 
         ) from None
 
 
+def inherit(network: Network, source: Network) -> None:
+    """Take the weights of a network of the same kind, which may read other bands or have other parts added."""
+    given, old = next(source.body.cores(source.band_names))
+    for core, bands in network.body.cores(network.band_names):
+        _copy(core, bands, given, old)
+
+
 @torch.no_grad()
-def inherit(network: Network, source: nn.Module, source_bands: Sequence[str]) -> None:
-    """Take the weights of a body of the same kind that reads other bands.
+def _copy(target: nn.Module, bands: Sequence[str], source: nn.Module, source_bands: Sequence[str]) -> None:
+    """Copy every weight that fits.
 
     In the layers that read the bands, a band keeps the filters of its namesake. One with none gets the mean
     filter: faint beside known bands, and otherwise as strong in sum as the old ones were.
     """
     old = [name.casefold() for name in source_bands]
-    new = [name.casefold() for name in network.band_names]
+    new = [name.casefold() for name in bands]
     strength = 0.5 if set(old) & set(new) else len(old) / len(new)
     if len(old) == len(new) and not set(old) & set(new):
         old = new
     weights = source.state_dict()
-    for key, own in network.body.state_dict().items():
+    for key, own in target.state_dict().items():
         given = weights[key]
         if given.ndim == 4 and given.shape[1] == len(old) and own.shape[1] == len(new):
             filters = [given[:, old.index(name)] if name in old else given.mean(dim=1) * strength for name in new]
             given = torch.stack(filters, dim=1)
-        own.copy_(given)
+        if given.shape == own.shape:
+            own.copy_(given)
 
 
 def load_network(model: Model) -> Network:
     card = model.card
-    network = Network(build_body(card.architecture, len(card.bands), len(card.legend)), card.bands)
+    if is_plugin(name := card.architecture.network) and not is_loaded(name):
+        raise InputError(
+            f"{model.path} has the network '{name}', and a model file is not let import code. If you trust it, "
+            f"import that module first, or name it: --set distill.teacher_network={name}."
+        )
+    network = build_network(card.architecture, card.inputs, len(card.legend))
     try:
         network.body.load_state_dict(safetensors.torch.load(model.part(WEIGHTS)))
     except (RuntimeError, safetensors.SafetensorError):

@@ -1,14 +1,13 @@
 """The networks of the `fast` preset."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from terratutor.model.card import IMAGE, LOGITS
-from terratutor.networks.network import DEEPEST, Body, Named, conv_block
+from terratutor.model.card import LOGITS
+from terratutor.networks.encoders import timm_encoder
+from terratutor.networks.network import Body, Named, conv_block
 
 
 class Light(Body):
@@ -21,47 +20,51 @@ class Light(Body):
 
     def __init__(self, bands: int, classes: int, encoder: str, width: int = 64, **weights: Any) -> None:
         super().__init__()
-        import timm
-
-        with torch.device("meta"):
-            levels: Any = timm.create_model(encoder, features_only=True).feature_info
-        chosen = [levels.reduction().index(stride) for stride in (4, 8, 16)]
-        self.encoder = timm.create_model(encoder, features_only=True, out_indices=chosen, in_chans=bands, **weights)
-        self.laterals = nn.ModuleList(conv_block(levels.channels()[level], width, 1) for level in chosen)
+        self.encoder, channels = timm_encoder(encoder, bands, (4, 8, 16), **weights)
+        self.laterals = nn.ModuleList(conv_block(count, width, 1) for count in channels)
         self.head = nn.Sequential(conv_block(width, width, 3), nn.Conv2d(width, classes, 1))
 
-    def forward(self, inputs: Mapping[str, Tensor]) -> Named:
-        features = self.encoder(inputs[IMAGE])
+    def encode(self, image: Tensor) -> list[Tensor]:
+        return list(self.encoder(image))
+
+    def decode(self, features: list[Tensor]) -> Named:
         merged, *finer = reversed([lateral(level) for lateral, level in zip(self.laterals, features, strict=True)])
         for level in finer:
             merged = functional.interpolate(merged, scale_factor=2.0, mode="nearest") + level
-        return {LOGITS: self.head(merged), DEEPEST: features[-1]}
+        return {LOGITS: self.head(merged)}
 
 
 class Pixel(Body):
     """Classes each pixel by its own spectrum. Polygons drawn inside patches cannot teach more than that."""
 
-    def __init__(self, bands: int, classes: int, width: int = 64) -> None:
+    trunk = ("layers",)
+
+    def __init__(self, bands: int, classes: int, encoder: str = "", width: int = 64) -> None:
         super().__init__()
         self.layers = nn.Sequential(conv_block(bands, width, 1), conv_block(width, width, 1))
         self.head = nn.Conv2d(width, classes, 1)
 
-    def forward(self, inputs: Mapping[str, Tensor]) -> Named:
-        features = self.layers(inputs[IMAGE])
-        return {LOGITS: self.head(features), DEEPEST: features}
+    def encode(self, image: Tensor) -> list[Tensor]:
+        return [self.layers(image)]
+
+    def decode(self, features: list[Tensor]) -> Named:
+        return {LOGITS: self.head(features[0])}
 
 
 class Fine(Body):
     """`Light`'s context plus each pixel's spectrum, for satellite pixels, where a river is one pixel wide."""
 
-    multiple = Light.multiple
+    multiple, trunk = Light.multiple, ("context.encoder", "spectrum.layers")
 
     def __init__(self, bands: int, classes: int, encoder: str, **weights: Any) -> None:
         super().__init__()
         self.context = Light(bands, classes, encoder, **weights)
         self.spectrum = Pixel(bands, classes, width=24)
 
-    def forward(self, inputs: Mapping[str, Tensor]) -> Named:
-        outputs: Named = self.context(inputs)
-        context = functional.interpolate(outputs[LOGITS], scale_factor=float(Light.stride), mode="bilinear")
-        return outputs | {LOGITS: context + self.spectrum(inputs)[LOGITS]}
+    def encode(self, image: Tensor) -> list[Tensor]:
+        return self.spectrum.encode(image) + self.context.encode(image)
+
+    def decode(self, features: list[Tensor]) -> Named:
+        coarse = self.context.decode(features[1:])[LOGITS]
+        context = functional.interpolate(coarse, scale_factor=float(Light.stride), mode="bilinear")
+        return {LOGITS: context + self.spectrum.decode(features)[LOGITS]}

@@ -24,10 +24,10 @@ def display_bands(names: Sequence[str]) -> list[str]:
     return list(names[:3]) if len(names) >= 3 else [names[0]]
 
 
-def photograph(values: Pixels) -> NDArray[np.uint8]:
+def photograph(values: Pixels, limits: tuple[float, float] | None = None) -> NDArray[np.uint8]:
     """One or three bands as (height, width, 3), stretched; nodata is white."""
     known = values[np.isfinite(values)]
-    low, high = np.percentile(known, (0.5, 99.5)) if len(known) else (0, 1)
+    low, high = limits or (np.percentile(known, (0.5, 99.5)) if len(known) else (0, 1))
     scaled = np.nan_to_num((values - low) / max(high - low, 1e-9), nan=1).clip(0, 1)
     return np.broadcast_to(255 * scaled, (3, *values.shape[1:])).transpose(1, 2, 0).astype(np.uint8)
 

@@ -1,5 +1,6 @@
 """The report of a training run: one HTML file that needs nothing else."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from terratutor.data.legend import Indices
+from terratutor.data.statistics import Band
 from terratutor.geo.resampling import Pixels
 from terratutor.model.card import Card
 from terratutor.report.pages import write_page
@@ -31,8 +33,27 @@ class Example(NamedTuple):
     prediction: Indices
 
 
+class Generated(NamedTuple):
+    """One band over some ground, in its own units."""
+
+    band: Band
+    split: str
+    image: Pixels
+    true: Pixels
+    made: Pixels
+
+    def pictures(self) -> list[str]:
+        limits = self.band.low, self.band.high
+        return [embed(photograph(self.image)), *(embed(photograph(v[None], limits)) for v in (self.true, self.made))]
+
+
 def write_report(
-    path: Path, card: Card, scores: Scores, stages: Sequence[StageRecord], examples: Sequence[Example]
+    path: Path,
+    card: Card,
+    scores: Scores,
+    stages: Sequence[StageRecord],
+    examples: Sequence[Example],
+    generated: Sequence[Generated],
 ) -> None:
     paint = card.legend.paint
     write_page(
@@ -41,6 +62,7 @@ def write_report(
         card=card,
         scores=scores,
         stages=stages,
+        generated=generated,
         curves=_curves(stages),
         examples=[
             (
@@ -59,7 +81,7 @@ def _curves(stages: Sequence[StageRecord]) -> str:
     for axes, key, title in zip(
         figure.subplots(1, 2), ("loss", "miou"), ("Training loss", "Validation mIoU"), strict=True
     ):
-        for stage, colour in zip(stages, _COLOURS, strict=False):
+        for stage, colour in zip((s for s in stages if s.history), itertools.cycle(_COLOURS)):
             points = [(point["seconds"] / 60, point[key]) for point in stage.history if point[key] is not None]
             axes.plot([x for x, _ in points], [y for _, y in points], "o-", color=colour, label=stage.name, ms=3)
         axes.set(title=title, xlabel="minutes")

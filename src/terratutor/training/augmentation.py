@@ -19,7 +19,7 @@ def augment(batch: Batch, settings: Settings, random: np.random.Generator) -> Ba
     turns = [lambda x: x.flip(-1), lambda x: x.flip(-2), lambda x: x.transpose(-1, -2)]
     for turn in turns[: 3 if settings.transpose else 2]:
         crops = chosen(0.5)
-        for tensor in (batch.values, batch.labels):
+        for tensor in (batch.values, batch.labels, *(values for values in batch.context.values() if values.ndim > 2)):
             tensor[crops] = turn(tensor[crops])
 
     colours = [at for at, name in enumerate(batch.names) if name.casefold() in RGB]
@@ -29,7 +29,8 @@ def augment(batch: Batch, settings: Settings, random: np.random.Generator) -> Ba
         where = crops[:, None], torch.tensor(colours, device=crops.device)
         batch.values[where] = _jitter(batch.values[where], *torch.from_numpy(factors).to(batch.values))
 
-    for crop in chosen(settings.cutmix).tolist():
+    # What is known of a crop's sheet would not hold for a patch of another.
+    for crop in chosen(0 if batch.context else settings.cutmix).tolist():
         side = batch.labels.shape[-1]
         height, width = random.integers(side // 3, side * 3 // 4 + 1, 2).tolist()
         row, col = random.integers((side - height + 1, side - width + 1)).tolist()

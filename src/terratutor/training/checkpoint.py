@@ -22,12 +22,15 @@ class Checkpoint:
     step: int = 0
     finished: bool = False
     weights: dict[str, Tensor] | None = None
+    lesson: dict[str, Tensor] | None = None
+    """The weights that a lesson learns for itself."""
     optimizer: dict[str, Any] | None = None
     losses: list[float] = field(default_factory=list)
     """Since the last validation."""
     history: list[dict[str, Any]] = field(default_factory=list)
     best_weights: dict[str, Tensor] | None = None
     best_scores: dict[str, Any] | None = None
+    best_merit: float = 0.0
 
     @property
     def best_miou(self) -> float | None:

@@ -4,7 +4,7 @@ import io
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ import numpy as np
 import onnx
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from terratutor.data.context import IMAGE, NOISE, Arrays
 from terratutor.errors import InputError
 from terratutor.mapping.runtime import import_onnxruntime
-from terratutor.model.card import IMAGE, LOGITS, Geometry
+from terratutor.model.card import LOGITS, Geometry
 from terratutor.networks.network import Network
 
 OPSET = 17
@@ -33,8 +33,8 @@ class _Graph(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor) -> Tensor:
-        logits: Tensor = self.network({IMAGE: image})[LOGITS]
+    def forward(self, *inputs: Tensor) -> Tensor:
+        logits: Tensor = self.network(dict(zip(self.network.inputs, inputs, strict=True)))[LOGITS]
         return logits.permute(0, 2, 3, 1)
 
 
@@ -44,16 +44,17 @@ def weights_of(network: Network) -> bytes:
 
 def graph_of(network: Network) -> bytes:
     """An ONNX graph for any batch and any sides that the network takes."""
-    buffer, side = io.BytesIO(), 4 * network.body.multiple
+    buffer, side = io.BytesIO(), max(2 * network.body.multiple, 64)
+    sides = {name: {2: "height", 3: "width"} if name in (IMAGE, NOISE) else {} for name in network.inputs}
     with _exporting():
         torch.onnx.export(
             _Graph(network).eval(),
-            (torch.zeros(1, len(network.bands), side, side),),
+            tuple(network.blanks(side).values()),
             buffer,  # type: ignore[arg-type]
-            input_names=[IMAGE],
+            input_names=list(network.inputs),
             output_names=[LOGITS],
             dynamic_axes={
-                IMAGE: {0: "batch", 2: "height", 3: "width"},
+                **{name: {0: "batch", **axes} for name, axes in sides.items()},
                 LOGITS: {0: "batch", 1: "rows", 2: "cols"},
             },
             opset_version=OPSET,
@@ -62,13 +63,30 @@ def graph_of(network: Network) -> bytes:
     return buffer.getvalue()
 
 
+def check_export(network: Network) -> None:
+    """Refuse a network whose graph fails, or gives other logits, on a tile of another size than it was traced on."""
+    ort, random, multiple = import_onnxruntime(), torch.Generator().manual_seed(0), network.body.multiple
+    graph, inputs = graph_of(network), network.blanks(max(3 * multiple, 96))
+    for name in {IMAGE, NOISE} & set(inputs):
+        inputs[name] = torch.randn(inputs[name][:, :, : max(multiple, 32)].shape, generator=random)
+    inputs[IMAGE] = network.mean + network.std * inputs[IMAGE]
+    options = ort.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    with _exporting(), torch.no_grad():
+        session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        (exported,) = session.run(None, {name: values.numpy() for name, values in inputs.items()})
+        expected = _Graph(network).eval()(*inputs.values()).numpy()
+        if exported.shape != expected.shape or np.abs(exported - expected).max() > 0.01 * np.abs(expected).max():
+            raise RuntimeError("its graph gives other logits")
+
+
 @contextmanager
 def _exporting() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (RuntimeError, AssertionError) as error:
+    except Exception as error:  # the errors of torch and of ONNX Runtime have no common base
         raise InputError(
             f"This network cannot be exported to ONNX for tiles of any size ({str(error)[:200]}). "
             "Choose a convolutional encoder, such as resnet18.a1_in1k."
@@ -88,7 +106,8 @@ def geometry_of(network: Network) -> Geometry:
     hooks = [m.register_forward_hook(note) for m in network.modules() if isinstance(m, nn.Conv2d)]
     noise = torch.randn(2, len(network.bands), _PROBE, _PROBE, generator=torch.Generator().manual_seed(0))
     image = (network.mean + 0.5 * network.std * noise).requires_grad_()
-    logits = network.eval()({IMAGE: image})[LOGITS]
+    others = {name: torch.cat([blank, blank]) for name, blank in network.blanks(_PROBE).items()}
+    logits = network.eval()(others | {IMAGE: image})[LOGITS]
     for hook in hooks:
         hook.remove()
     middle = logits.shape[-1] // 2
@@ -103,15 +122,17 @@ def geometry_of(network: Network) -> Geometry:
     )
 
 
-def quantise(graph: bytes, crops: Sequence[NDArray[np.float32]]) -> bytes:
-    """An int8 graph, with the range of each layer found on some (bands, side, side) crops."""
+def quantise(graph: bytes, crops: Arrays) -> bytes:
+    """An int8 graph, with the range of each layer found on a batch of each input."""
     import_onnxruntime()
     from onnxruntime import quantization
 
     class Crops(quantization.CalibrationDataReader):  # type: ignore[misc]
-        feed = iter([{IMAGE: np.stack(crops[start : start + 8])} for start in range(0, len(crops), 8)])
+        feed = (
+            {n: np.ascontiguousarray(v[at : at + 8]) for n, v in crops.items()} for at in range(0, len(crops[IMAGE]), 8)
+        )
 
-        def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+        def get_next(self) -> Arrays | None:
             return next(self.feed, None)
 
     model = onnx.load_from_string(graph)

@@ -5,7 +5,7 @@ import logging
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,13 +20,14 @@ from torch.utils.data import DataLoader, Dataset
 
 from terratutor import progress
 from terratutor.data.sampling import Sampler
+from terratutor.data.statistics import Band
 from terratutor.errors import InputError
-from terratutor.networks.network import Network
-from terratutor.scoring.confusion import Scores
+from terratutor.networks.network import Named, Network
 from terratutor.training.augmentation import augment
 from terratutor.training.batch import Batch
 from terratutor.training.budget import Clock
 from terratutor.training.checkpoint import Checkpoint
+from terratutor.training.inference import Verdict
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Lesson
 
@@ -41,12 +42,13 @@ class Course:
     name: str
     settings: Settings
     sampler: Sampler
+    statistics: Sequence[Band]
     seed: int
     clock: Clock
-    validate: Callable[[Network], Scores]
+    epoch_steps: float
+    validate: Callable[[Network], Verdict]
     path: Path
     """Of the checkpoint."""
-    slow_encoder: bool
 
 
 def rate_at(progress: float, schedule: str) -> float:
@@ -54,13 +56,17 @@ def rate_at(progress: float, schedule: str) -> float:
     return 1.0 if schedule == "constant" else min(0.02 + progress / 0.08, 1.0) * min((1 - progress) / 0.7, 1.0)
 
 
-class _Steps(Dataset[tuple[Tensor, Tensor]]):
+_Crops = tuple[Tensor, Tensor, Named]
+
+
+class _Steps(Dataset[_Crops]):
     def __init__(self, sampler: Sampler, seed: int, size: int) -> None:
         self._sampler, self._seed, self._size = sampler, seed, size
 
-    def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
+    def __getitem__(self, step: int) -> _Crops:
         crops = self._sampler.batch(self._seed, step, self._size)
-        return torch.from_numpy(crops.values), torch.from_numpy(crops.labels)
+        context = {name: torch.from_numpy(values) for name, values in crops.context.items()}
+        return torch.from_numpy(crops.values), torch.from_numpy(crops.labels), context
 
 
 class _Learner(lightning.LightningModule):
@@ -74,8 +80,8 @@ class _Learner(lightning.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self._course.settings
         groups: dict[float, list[Tensor]] = {}
-        for name, parameter in self.network.named_parameters():
-            slow = self._course.slow_encoder and ".encoder." in name
+        for name, parameter in (*self.network.named_parameters(), *_learnt(self.lesson).items()):
+            slow = settings.pretrained and ".encoder." in name
             groups.setdefault(settings.encoder_rate if slow else 1.0, []).append(parameter)
         optimizer = torch.optim.AdamW(
             [{"params": group, "peak": share * settings.learning_rate} for share, group in groups.items()],
@@ -86,15 +92,15 @@ class _Learner(lightning.LightningModule):
             optimizer.load_state_dict(self._state.optimizer)
         return optimizer
 
-    def training_step(self, crops: tuple[Tensor, Tensor], _: int) -> Tensor:
+    def training_step(self, crops: _Crops, _: int) -> Tensor:
         course, done = self._course, self._progress()
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = group["peak"] * rate_at(done, course.settings.schedule)
         # Seeding every step makes a resumed run the same as one that was never stopped.
         random = np.random.default_rng([course.seed, self._state.step, 1])
         torch.manual_seed(int(random.integers(1 << 62)))
-        batch = augment(Batch(course.sampler.cache.dataset.bands, *crops), course.settings, random)
-        loss: Tensor = self.lesson(self.network, batch, done)
+        batch = Batch(course.statistics, *crops, progress=done, epoch=self._state.step / course.epoch_steps)
+        loss: Tensor = self.lesson(self.network, augment(batch, course.settings, random))
         return loss
 
     def on_train_batch_end(self, outputs: Any, *_: Any) -> None:
@@ -108,11 +114,13 @@ class _Learner(lightning.LightningModule):
             )
         done = self._progress()
         last = state.history[-1]["progress"] if state.history else 0
-        if any(last < mark <= done for mark in _VALIDATIONS):
+        new_epoch = state.step // course.epoch_steps > (state.step - 1) // course.epoch_steps
+        if any(last < mark <= done for mark in _VALIDATIONS) or (new_epoch and course.settings.validate_epochs):
             self._validate(done)
         state.finished = self.trainer.should_stop = done >= 1
         if state.finished or course.clock() - state.seconds >= course.settings.checkpoint_seconds:
             state.weights = None if state.finished else self.network.state_dict()
+            state.lesson = None if state.finished else {k: v.detach() for k, v in _learnt(self.lesson).items()}
             state.optimizer = None if state.finished else self.trainer.optimizers[0].state_dict()
             state.seconds = course.clock()
             state.save(course.path)
@@ -120,14 +128,19 @@ class _Learner(lightning.LightningModule):
         progress.report(f"Training the {course.name}", done, "" if best is None else f"val mIoU {best:.3f}")
 
     def _validate(self, done: float) -> None:
-        state, scores = self._state, self._course.validate(self.network)
+        state, (scores, merit) = self._state, self._course.validate(self.network)
         self.network.train()
         point = {"step": state.step, "progress": done, "seconds": self._course.clock()}
         state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
         state.losses = []
-        if (scores.miou or 0) >= (state.best_miou or 0):  # of equals, the later
-            state.best_scores = scores.model_dump()
+        if merit >= state.best_merit:  # of equals, the later
+            state.best_scores, state.best_merit = scores.model_dump(), merit
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
+
+
+def _learnt(lesson: Lesson) -> Named:
+    """A lesson's own weights, without those of the frozen networks that it holds."""
+    return {name: parameter for name, parameter in lesson.named_parameters() if parameter.requires_grad}
 
 
 def half_precision(device: str, settings: Settings) -> torch.dtype | None:
@@ -144,6 +157,7 @@ def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, dev
     """Train from `state` to the end of the allowance. The best weights are left in `state`."""
     if state.weights:
         network.load_state_dict(state.weights)
+        lesson.load_state_dict(state.lesson or {}, strict=False)
     network.to(memory_format=torch.channels_last).train()
     # On a CPU the cores are better spent on the network: cutting a batch takes a hundredth of a step.
     workers = 0 if device == "cpu" else min(threads - 1, 8)

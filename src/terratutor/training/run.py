@@ -2,26 +2,27 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from terratutor.data.cache import Cache
+from terratutor.data.context import OF_SHEETS
 from terratutor.data.dataset import Chunk
 from terratutor.data.sampling import Sampler, Taught
 from terratutor.data.survey import Survey
 from terratutor.errors import InputError, listing
-from terratutor.networks.catalogue import inherit, new_network
 from terratutor.networks.network import Network
 from terratutor.scoring.confusion import Scores
 from terratutor.training.budget import Allowance, Budget, Clock
 from terratutor.training.checkpoint import Checkpoint
 from terratutor.training.inference import Classifier
 from terratutor.training.loop import Course, fit, half_precision
+from terratutor.training.pupils import first_network
 from terratutor.training.settings import Settings
-from terratutor.training.stage import Stage
+from terratutor.training.stage import Lesson, Stage
 from terratutor.training.teaching import label_ground
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,8 @@ class Run:
     threads: int
     folder: Path
     clock: Clock
+    shared: Mapping[str, Path] = field(default_factory=dict)
+    """For stages that other runs have too: where the first to finish one leaves it."""
 
     def resume_clock(self) -> None:
         """Count the time of earlier attempts, up to their last checkpoint."""
@@ -62,26 +65,23 @@ class Run:
             log.info("Going on from the checkpoint at %.0f s.", spent)
         self.clock.resume_from(spent)
 
-    def new_network(self, bands: Sequence[str], *, pretrained: bool) -> Network:
-        statistics = [self.survey.bands[name] for name in bands]
-        classes, settings = len(self.cache.dataset.legend), self.settings
-        network = new_network(settings.architecture, statistics, classes, pretrained and settings.pretrained)
-        if settings.crop % network.body.multiple:
-            raise InputError(
-                f"--set crop is {settings.crop}. '{settings.network}' needs a multiple of {network.body.multiple}."
-            )
-        return network
+    def untrained(self, stage: Stage) -> Network:
+        return first_network(stage, self.cache.dataset, self.survey, self.settings, pretrained=False)
 
     def train(self, stages: Sequence[Stage], budget: Budget, validation: Sequence[Chunk]) -> list[Trained]:
         done: dict[str, Trained] = {}
         for number, stage in enumerate(stages):
-            share, used = stage.share / sum(s.share for s in stages[number:]), sum(t.steps for t in done.values())
-            most = self.settings.steps_for(stage.most_epochs * self.survey.splits["train"].labelled_in_all)
-            allowance = budget.allow(share, used, self.clock(), max(most, _LEAST_CAP))
+            share = stage.share and stage.share / sum(s.share for s in stages[number:])
+            most = max(stage.most_epochs * self._epoch_steps, _LEAST_CAP)
+            allowance = budget.allow(share, sum(t.steps for t in done.values()), self.clock(), most)
             earlier = {name: trained.network for name, trained in done.items()}
             with torch.random.fork_rng(devices=[]):
                 done[stage.name] = self._stage(stage, self.seed * 100 + number, allowance, earlier, validation)
-        return list(done.values())
+        return [replace(trained, network=trained.network.cpu()) for trained in done.values()]
+
+    @property
+    def _epoch_steps(self) -> float:
+        return self.settings.steps_for(self.survey.splits["train"].labelled_in_all)
 
     def _stage(
         self,
@@ -91,48 +91,68 @@ class Run:
         earlier: Mapping[str, Network],
         validation: Sequence[Chunk],
     ) -> Trained:
-        path = self.folder / f"{stage.name}.pt"
-        state = Checkpoint.load(path) if path.exists() else Checkpoint(allowance)
+        path, settings = self.folder / f"{stage.name}.pt", self.settings.model_copy(update=stage.changes)
+        state = self._checkpoint(stage, path) or Checkpoint(allowance)
         torch.manual_seed(seed)
-        network = self.new_network(stage.bands, pretrained=not state.step and not stage.inherits)
+        parent = earlier.get(stage.inherits or "")
+        network = first_network(stage, self.cache.dataset, self.survey, settings, not state.step, parent)
+        classifier = Classifier(self.cache, half_precision(self.device, settings))
+        if not stage.share:
+            network.eval().requires_grad_(False)
+            return Trained(stage.name, network, 0, [], classifier.score(network.to(self.device), validation))
         if not state.finished:
-            if stage.inherits:
-                inherit(network, earlier[stage.inherits].body, earlier[stage.inherits].band_names)
-            classifier = Classifier(self.cache, half_precision(self.device, self.settings))
-            teacher = earlier[stage.labelled_by].to(self.device) if stage.labelled_by else None
-            sampler = self._sampler(stage, self._taught(teacher, classifier, allowance) if teacher else None)
+            lesson = stage.lesson(settings, earlier)
+            teachers = [earlier[name].to(self.device) for name in stage.labelled_by]
+            taught = self._taught(stage, teachers, classifier, allowance) if teachers else None
             if not state.step:  # the schedule starts now that all is ready
                 state.seconds = self.clock()
                 state.allowance = replace(allowance, start=state.seconds)
             course = Course(
                 name=stage.name,
-                settings=self.settings,
-                sampler=sampler,
+                settings=settings,
+                sampler=self._sampler(network, lesson, taught),
+                statistics=[self.survey.bands[name] for name in self.cache.dataset.bands],
                 seed=seed,
                 clock=self.clock,
-                validate=lambda network: classifier.score(network, validation),
+                epoch_steps=self._epoch_steps,
+                validate=lambda network: classifier.judge(network, validation, settings.select),
                 path=path,
-                slow_encoder=bool(self.settings.pretrained),
             )
-            fit(network, stage.lesson(self.settings, earlier), course, state, self.device, self.threads)
+            fit(network, lesson, course, state, self.device, self.threads)
+            if stage.name in self.shared:
+                state.save(self.shared[stage.name])
         assert state.best_weights is not None
         network.load_state_dict(state.best_weights)
         scores = Scores.model_validate(state.best_scores)
-        return Trained(stage.name, network.cpu().eval(), state.step, state.history, scores)
+        return Trained(stage.name, network.eval().requires_grad_(False), state.step, state.history, scores)
 
-    def _sampler(self, stage: Stage, taught: Mapping[Chunk, Taught] | None) -> Sampler:
-        dataset, train = self.cache.dataset, self.survey.splits["train"]
-        needs_all = dataset.needs_privileged(stage.bands)
+    def _checkpoint(self, stage: Stage, path: Path) -> Checkpoint | None:
+        """This run's own, or else another's finished one, whose time then counts as this run's too."""
+        spare = self.shared.get(stage.name)
+        if not path.exists() and spare and spare.exists():
+            state = Checkpoint.load(spare)
+            self.clock.resume_from(state.seconds - state.allowance.start)
+            replace(state, seconds=self.clock()).save(path)
+        return Checkpoint.load(path) if path.exists() else None
+
+    def _sampler(self, network: Network, lesson: Lesson, taught: Mapping[Chunk, Taught] | None) -> Sampler:
+        dataset, train, settings = self.cache.dataset, self.survey.splits["train"], self.settings
+        needs_all = dataset.needs_privileged(network.band_names)
         if needs_all and not train.labelled_complete:
             raise InputError(
                 f"{dataset.source}: no labelled training pixel has all of {listing(dataset.privileged)}. "
                 "Check that their files cover the labels, or use --method supervised."
             )
-        return Sampler(self.cache, train, self.settings.crop, self.settings.balance, needs_all, taught)
+        networks = [network, *(module for module in lesson.modules() if isinstance(module, Network))]
+        context = {name: each.inputs[name] for each in networks for name in OF_SHEETS if name in each.inputs}
+        in_turn = settings.draw == "in-turn"
+        return Sampler(self.cache, train, settings.crop, settings.balance, needs_all, taught, context, in_turn)
 
-    def _taught(self, teacher: Network, classifier: Classifier, allowance: Allowance) -> dict[Chunk, Taught]:
+    def _taught(
+        self, stage: Stage, teachers: Sequence[Network], classifier: Classifier, allowance: Allowance
+    ) -> dict[Chunk, Taught]:
         def enough(pixels: int) -> bool:
             more_than_it_will_see = self.settings.steps_for(pixels) > allowance.steps
             return more_than_it_will_see or allowance.progress(0, self.clock()) > _LABELLING_SHARE
 
-        return label_ground(teacher, classifier, self.folder / "taught", enough)
+        return label_ground(teachers, classifier, self.folder / f"{stage.name}-labels", enough)

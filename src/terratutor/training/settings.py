@@ -1,15 +1,16 @@
 """The settings of a training run, and the presets that `--set` overrides."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from terratutor.data.spec import BandNames, split_words
 from terratutor.errors import InputError, nearest
-from terratutor.model.card import Architecture, Word
+from terratutor.model.card import Architecture, Fusion, Name, Word
 from terratutor.schema import Schema, parse
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -17,9 +18,30 @@ Positive = Annotated[float, Field(gt=0)]
 LossName = Literal["cross-entropy", "dice", "focal"]
 
 
+def _summands(value: Any) -> Any:
+    return split_words(value.replace("+", ",") if isinstance(value, str) else value)
+
+
+def _sources(value: Any) -> Any:
+    """A path that exists is one teacher, though it has a comma in it."""
+    whole = isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.exists(value))  # noqa: PTH110
+    return [str(item) for item in ([value] if whole else split_words(value))]
+
+
+Losses = Annotated[tuple[LossName, ...], BeforeValidator(_summands), Field(min_length=1)]
+
+_ENCODERS = {"fcn8s": "vgg16.tv_in1k", "dpt": "vit_small_patch16_224.augreg_in1k"}
+"""Of the networks that have one of their own."""
+
+
 class Distillation(Schema):
-    teacher: Literal["all", "privileged", "inputs"] = "all"
-    """The bands that the teacher sees."""
+    teacher: Annotated[tuple[str, ...], BeforeValidator(_sources)] = Field(("all",), min_length=1, max_length=16)
+    """For each teacher, its model file, or the bands that it learns from: `all`, `privileged` or `inputs`."""
+    teacher_network: Name | None = None
+    teacher_encoder: Word | None = None
+    teacher_loss: Losses | None = None
+    student: Name = "supervised"
+    """The student's own method."""
     teacher_share: float = Field(0.4, gt=0, lt=1)
     """Of the time or the steps."""
     teacher_epochs: Positive | None = None
@@ -39,10 +61,36 @@ class Distillation(Schema):
     representation_scale: Positive | None = None
 
 
+class Withholding(Schema):
+    fill: Literal["zero", "salt-and-pepper", "normal"] = "zero"
+    rescale: bool = True
+    """Whether, beside zeros, the inputs are made as strong as all the bands were: by 5/3 in the thesis."""
+
+
+class Curriculum(Schema):
+    kind: Literal["zero-out", "salt-and-pepper", "image-fade", "pixel-fade"] = "zero-out"
+    by: Literal["image", "batch"] = "image"
+    """Whether the level is of the noise in each crop, or the share of the crops that are noise alone."""
+    schedule: Literal["linear", "sine"] = "linear"
+
+
+class Generation(Schema):
+    loss: Literal["mse", "l1", "kl"] = "mse"
+    heads: Literal["each", "one"] = "each"
+
+
+class Joining(Schema):
+    fusion: Fusion = "late"
+
+
 class Settings(Schema):
     inputs: BandNames = ()
     """The bands to map from; the data set's inputs when left out."""
-    network: Word = "light"
+    privileged: BandNames = ()
+    """The bands that only training has; all the others when left out."""
+    share: float = Field(1.0, gt=0, le=1)
+    """Of `train` and `val`: one fixed random draw."""
+    network: Name = "light"
     encoder: Word = "resnet18.a1_in1k"
     pretrained: bool | Path = Field(True, union_mode="left_to_right")
 
@@ -51,8 +99,11 @@ class Settings(Schema):
     crop: int = Field(128, ge=1, le=1024)
     batch: int = Field(16, ge=2, le=4096)
     balance: Share = 0.25
+    draw: Literal["at-random", "in-turn"] = "at-random"
+    select: Literal["miou", "dice"] = "miou"
+    validate_epochs: bool = False
 
-    loss: tuple[LossName, ...] = Field(("cross-entropy", "dice"), min_length=1)
+    loss: Losses = ("cross-entropy", "dice")
     dice_over: Literal["present", "all"] = "present"
     focal_gamma: float = Field(2.0, ge=0, le=10)
     label_smoothing: float = Field(0.0, ge=0, lt=1)
@@ -70,13 +121,12 @@ class Settings(Schema):
     cutmix: Share = 0.5
 
     distill: Distillation = Distillation()
+    naive: Withholding = Withholding()
+    noise: Curriculum = Curriculum()
+    generation: Generation = Generation()
+    metadata: Joining = Joining()
     int8: bool = True
     checkpoint_seconds: float = Field(30, ge=0)
-
-    @field_validator("loss", mode="before")
-    @classmethod
-    def _sum(cls, value: Any) -> Any:
-        return split_words(value.replace("+", ",") if isinstance(value, str) else value)
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
@@ -90,7 +140,22 @@ class Settings(Schema):
 
     @property
     def architecture(self) -> Architecture:
-        return Architecture(network=self.network, encoder=None if self.network == "pixel" else self.encoder)
+        return _architecture(self.network, self.encoder)
+
+    @property
+    def teacher_architecture(self) -> Architecture:
+        network = self.distill.teacher_network or self.network
+        usual = self.encoder if network == self.network else _ENCODERS.get(network, Settings().encoder)
+        return _architecture(network, self.distill.teacher_encoder or usual)
+
+    def common(self) -> dict[str, Any]:
+        """Those that mean the same whatever the method, its bands and its budget."""
+        own = {"distill", "naive", "noise", "generation", "metadata"}
+        return self.model_dump(exclude={*own, "inputs", "privileged", "network", "encoder", "steps", "epochs"})
+
+
+def _architecture(network: str, encoder: str | None) -> Architecture:
+    return Architecture(network=network, encoder=None if network == "pixel" else encoder)
 
 
 _UNET = {"network": "unet", "encoder": "efficientnet_b4.ra2_in1k"}
@@ -102,6 +167,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "crop": 512,
         "batch": 8,
         "balance": 0,
+        "draw": "in-turn",
+        "select": "dice",
+        "validate_epochs": True,
         "loss": "dice",
         "dice_over": "all",
         "learning_rate": 2e-4,
@@ -162,8 +230,9 @@ def resolve(preset: str, overrides: Mapping[str, Any], suited: Mapping[str, Any]
         raise InputError(f"--preset is '{preset}'. {nearest(preset, PRESETS)}")
     own = {key.strip().lower().replace("-", "_"): value for key, value in overrides.items()}
     fitted = suited if suited and preset != "thesis" and own.get("network") in (None, suited["network"]) else {}
+    encoder: dict[str, Any] = {"encoder": _ENCODERS[name]} if (name := str(own.get("network"))) in _ENCODERS else {}
     nested: dict[str, Any] = {}
-    for key, value in (*PRESETS[preset].items(), *fitted.items(), *own.items()):
+    for key, value in (*PRESETS[preset].items(), *fitted.items(), *encoder.items(), *own.items()):
         group, _, inner = key.partition(".")
         if inner or isinstance(value, Mapping):
             before = nested.get(group)

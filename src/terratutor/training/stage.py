@@ -1,29 +1,46 @@
-"""What a method asks of the loop: stages, each with a network's bands and a lesson."""
+"""What a method asks of the loop: stages, each with a network and a lesson."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 
-from terratutor.model.card import LOGITS
-from terratutor.networks.network import Network
+from terratutor.model.card import LOGITS, Architecture
+from terratutor.networks.network import Named, Network
+from terratutor.networks.unetformer import AUXILIARY
 from terratutor.training.batch import Batch
 from terratutor.training.losses import label_loss
 from terratutor.training.settings import Settings
 
+_AUXILIARY_WEIGHT = 0.4
+
 
 class Lesson(nn.Module):
-    """The loss of one step. This one learns from the labels alone."""
+    """What a network sees in one step, and its loss. This one learns from the labels alone.
 
-    def __init__(self, settings: Settings) -> None:
+    Parameters of a lesson's own are trained with the network's.
+    """
+
+    def __init__(self, settings: Settings, earlier: Mapping[str, Network]) -> None:
+        """`earlier` has the frozen networks of the earlier stages, by name."""
         super().__init__()
         self.settings = settings
 
-    def forward(self, network: Network, batch: Batch, progress: float) -> Tensor:
-        """`progress` is the share of the stage that is done."""
-        logits = network(batch.inputs_for(network))[LOGITS]
-        return label_loss(logits, batch.labels_for(network), self.settings)
+    def inputs(self, network: Network, batch: Batch) -> Named:
+        return batch.inputs_for(network)
+
+    def loss(self, network: Network, outputs: Named, batch: Batch) -> Tensor:
+        labels = batch.labels_for(network)
+        loss = label_loss(outputs[LOGITS], labels, self.settings)
+        if AUXILIARY in outputs:
+            return loss + _AUXILIARY_WEIGHT * label_loss(outputs[AUXILIARY], labels, self.settings)
+        return loss
+
+    def forward(self, network: Network, batch: Batch) -> Tensor:
+        return self.loss(network, network(self.inputs(network, batch)), batch)
 
 
 @dataclass(frozen=True)
@@ -32,13 +49,22 @@ class Stage:
 
     name: str
     bands: tuple[str, ...]
+    architecture: Architecture
+    lesson: Callable[[Settings, Mapping[str, Network]], Lesson] = Lesson
     share: float = 1.0
-    """Of the run's time or steps."""
+    """Of the run's time or steps. With none, the network is taken as it is."""
     most_epochs: float = math.inf
     """Passes over the labelled pixels, after which it ends early."""
-    lesson: Callable[[Settings, Mapping[str, Network]], Lesson] = field(default=lambda settings, _: Lesson(settings))
-    """Makes the lesson, given the networks of the earlier stages by name."""
     inherits: str | None = None
-    """An earlier stage whose weights it starts from."""
-    labelled_by: str | None = None
-    """An earlier stage that labels the training ground that has no label."""
+    """An earlier stage whose weights it starts from, if its network is of the same kind."""
+    labelled_by: tuple[str, ...] = ()
+    """Earlier stages that label the training ground that has no label."""
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that differ from the run's."""
+    model: Path | None = None
+    """A model file that holds the network, already trained."""
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is the same whichever method asks for it."""
+        return self.lesson is Lesson and not (self.inherits or self.labelled_by or self.model)

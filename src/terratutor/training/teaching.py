@@ -1,6 +1,6 @@
 """A teacher's labels for the training ground that has none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ _IN_VAIN = 500
 
 
 def label_ground(
-    teacher: Network, classifier: Classifier, folder: Path, enough: Callable[[int], bool]
+    teachers: Sequence[Network], classifier: Classifier, folder: Path, enough: Callable[[int], bool]
 ) -> dict[Chunk, Taught]:
     """Label chunks in a fixed random order, until `enough(pixels labelled)` or the end.
 
@@ -38,7 +38,7 @@ def label_ground(
             if pixels > MOST_PIXELS or in_vain > _IN_VAIN or (pixels and enough(pixels)):
                 break
             progress.report("Labelling", done / len(chunks))
-            if path.exists() or _label(teacher, classifier, chunk, path):
+            if path.exists() or _label(teachers, classifier, chunk, path):
                 pixels += chunk.window.size
             else:
                 in_vain += 1
@@ -56,16 +56,17 @@ def _candidates(dataset: Dataset) -> list[Chunk]:
     return sorted(shuffled, key=lambda chunk: chunk in labelled)
 
 
-def _label(teacher: Network, classifier: Classifier, chunk: Chunk, path: Path) -> bool:
+def _label(teachers: Sequence[Network], classifier: Classifier, chunk: Chunk, path: Path) -> bool:
     """The user's labels are kept, and ground that will be scored gets none: a student would learn it by heart."""
     dataset, decoded = classifier.cache.dataset, classifier.cache.get(chunk)
     bare = (decoded.labels == UNKNOWN) & ~gaps_in(decoded.values[: len(dataset.inputs)])
     if bare.any():
-        bare &= ~gaps_in(dataset.pick(decoded.values, teacher.band_names)) & ~dataset.held_out(chunk)
+        needed = [band for teacher in teachers for band in teacher.band_names]
+        bare &= ~gaps_in(dataset.pick(decoded.values, needed)) & ~dataset.held_out(chunk)
     if not bare.any():
         return False
     with atomic(path) as draft:
-        np.save(draft, np.where(bare, classifier.classify(teacher, chunk, flips=True), decoded.labels))
+        np.save(draft, np.where(bare, classifier.predict(teachers, chunk, flips=True).classes(), decoded.labels))
     return True
 
 

@@ -11,6 +11,7 @@ from terratutor.mapping.precision import PRECISIONS, choose_cpu_engine
 from terratutor.mapping.runtime import CPU_ENGINES, Engine
 from terratutor.model.file import open_model
 from terratutor.outputs import PathLike
+from terratutor.plugins import is_loaded, is_plugin
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,14 @@ class Hardware:
         return cls("cpu" if precision == "int8" else choose_device(device), precision, cores(threads))
 
     def engine_names(self, ensemble: Ensemble, jobs: Sequence[Job]) -> list[str]:
-        if self.device != "cpu":
-            return [f"torch-{self.device}-{'fp32' if self.precision == 'fp32' else 'fp16'}"] * len(ensemble.models)
-        pixels = sum(job.pixels for job in jobs)
-        return [choose_cpu_engine(model, self.precision, pixels).name for model in ensemble.models]
+        pixels, names = sum(job.pixels for job in jobs), []
+        for model in ensemble.models:
+            network = model.card.architecture.network
+            if self.device == "cpu" or (is_plugin(network) and not is_loaded(network)):  # its graph needs no code
+                names.append(choose_cpu_engine(model, self.precision, pixels).name)
+            else:
+                names.append(f"torch-{self.device}-{'fp32' if self.precision == 'fp32' else 'fp16'}")
+        return names
 
 
 def engine_named(name: str) -> Engine:

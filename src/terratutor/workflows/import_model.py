@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from terratutor.data.context import IMAGE
 from terratutor.data.dataset import Dataset
 from terratutor.data.known_legends import FLAIR_BANDS, FLAIR_SCORED
 from terratutor.data.legend import Legend
@@ -20,13 +21,12 @@ from terratutor.geo.bands import RGB, missing
 from terratutor.machine import cores
 from terratutor.model.card import Card, Word
 from terratutor.model.file import save_model
-from terratutor.networks.catalogue import build_body
+from terratutor.networks.catalogue import build_network
 from terratutor.networks.checkpoints import Checkpoint, read_checkpoint, recognise
-from terratutor.networks.network import Network
 from terratutor.outputs import PathLike, guard
 from terratutor.schema import Schema, parse
 from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of
-from terratutor.workflows.train import read_for_training
+from terratutor.workflows.recipe import read_for_training
 from terratutor.workflows.validation import validated
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def import_model(
     if ign and not (mean or std):
         mean, std = _IGN_MEANS[: found.bands], _IGN_DEVIATIONS[: found.bands]
     architecture = recognise(found, options.encoder, source)
-    network = Network(build_body(architecture, found.bands, found.classes), _bands(names, mean, std, survey, source))
+    network = build_network(architecture, {IMAGE: _bands(names, mean, std, survey, source)}, found.classes)
     network.body.load_state_dict({f"model.{key}": value for key, value in found.weights.items()}, strict=False)
 
     fields: dict[str, Any] = files_of(dataset) if dataset else {"file_bands": FLAIR_BANDS if ign else names}
@@ -82,7 +82,7 @@ def import_model(
         raise InputError(f"--pixel-size is {pixel_size}. Give metres, from 0.001 to 100,000.")
     legend = _legend(found, ign, dataset, source)
     provenance = {"imported_from": source.name}
-    card = describe(network.eval(), provenance, architecture=architecture, tile_size=512, legend=legend, **fields)
+    card = describe(network.eval(), provenance, tile_size=512, legend=legend, **fields)
     if not (cache and survey and dataset):
         return save_model(target, card, parts_of(network, None)).card
     parts = parts_of(network, Sampler(cache, survey.splits["train"], CALIBRATION_SIDE))

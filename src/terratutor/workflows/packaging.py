@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from terratutor import __version__, progress
+from terratutor.data.context import IMAGE, NOISE
 from terratutor.data.dataset import Dataset
 from terratutor.data.sampling import Sampler
 from terratutor.model.card import Card
@@ -22,7 +23,13 @@ CALIBRATION_CROPS, CALIBRATION_SIDE = 32, 128
 def describe(network: Network, provenance: dict[str, Any], **fields: Any) -> Card:
     """A card, from what the network itself knows and the rest in `fields`."""
     provenance = {"terratutor": __version__, "torch": str(torch.__version__), **provenance}
-    return Card(inputs={"image": network.bands}, geometry=geometry_of(network), provenance=provenance, **fields)
+    return Card(
+        architecture=network.architecture,
+        inputs=network.inputs,
+        geometry=geometry_of(network),
+        provenance=provenance,
+        **fields,
+    )
 
 
 def files_of(dataset: Dataset) -> dict[str, Any]:
@@ -35,10 +42,14 @@ def parts_of(network: Network, sampler: Sampler | None) -> dict[str, bytes]:
     progress.report("Exporting", 0)
     parts = {WEIGHTS: weights_of(network), FP32: graph_of(network)}
     if sampler:
-        values = sampler.batch(0, 0, CALIBRATION_CROPS).values
-        crops = torch.from_numpy(sampler.cache.dataset.pick(values, network.band_names))
+        crops = sampler.batch(0, 0, CALIBRATION_CROPS)
+        image = torch.from_numpy(sampler.cache.dataset.pick(crops.values, network.band_names))
+        inputs = {IMAGE: network.filled(image).numpy(), **{n: crops.context[n] for n in network.architecture.context}}
+        if NOISE in network.inputs:
+            shape = (len(image), len(network.inputs[NOISE]), *image.shape[2:])
+            inputs[NOISE] = np.random.default_rng(0).standard_normal(shape, np.float32)
         try:
-            parts[INT8] = quantise(parts[FP32], list(np.ascontiguousarray(network.filled(crops).numpy())))
+            parts[INT8] = quantise(parts[FP32], inputs)
         except OSError:
             raise
         except Exception as error:  # an unusual layer must not cost the user a trained model

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from terratutor.geo.files import stamp
 from terratutor.mapping.ensemble import Ensemble
 from terratutor.mapping.execution import outstanding, run_here
 from terratutor.mapping.job import Job
@@ -15,7 +16,7 @@ from terratutor.mapping.tiling import Tiling
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
 from terratutor.workflows.deliverables import Deliverables
 from terratutor.workflows.hardware import Hardware, engine_named, open_ensemble
-from terratutor.workflows.scene import AreaOfInterest, make_jobs, open_area, open_scene
+from terratutor.workflows.scene import AreaOfInterest, make_jobs, open_area, open_scene, with_context
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def predict(
     bands: str | Sequence[str] = (),
     layers: Mapping[str, PathLike | Mapping[str, object]] | None = None,
     mask: PathLike | Mapping[str, object] | None = None,
+    metadata: PathLike | None = None,
+    series: PathLike | None = None,
     aoi: AreaOfInterest | None = None,
     match: bool = False,
     with_models: Sequence[PathLike] = (),
@@ -55,8 +58,8 @@ def predict(
 ) -> PredictResult:
     """Map images as one surface: into `output` if it is a `.tif`, or one map per sheet if it is a folder.
 
-    Called again after a kill, it goes on from the finished blocks. `layers` and `mask` take what the keys of
-    those names take in a data set file.
+    Called again after a kill, it goes on from the finished blocks. `layers`, `mask`, `metadata` and `series`
+    take what the keys of those names do in a data set file.
     """
     hardware = Hardware.of(device, precision, threads)
     ensemble = open_ensemble(model, with_models, temperatures, flips)
@@ -66,14 +69,15 @@ def predict(
     wanted = Deliverables(target, ensemble.card.legend, extras, submission, min_area)
 
     imagery = open_scene(images, ensemble, bands, layers or {}, mask)
+    imagery, side_files = with_context(imagery, ensemble, metadata, series)
     area = open_area(aoi, imagery) if aoi is not None else None
     adjustment = check_imagery(imagery, ensemble.bands, ensemble.card.pixel_size, match)
     jobs = make_jobs(imagery, ensemble.card.pixel_size, area, adjustment, wanted.per_sheet)
     files = {job: wanted.paths(image, job.grid) for job, image in jobs.items()}
 
-    options = (area and area.identity(), match, precision, submission, extras)
+    options = (area and area.identity(), match, precision, submission, extras, [(f, stamp(f)) for f in side_files])
     workspace = Workspace(wanted.unfinished, fingerprint(ensemble.identity(), imagery.identity(), options), overwrite)
-    inputs = [*imagery.paths(), model, *with_models, *([aoi] if isinstance(aoi, str | Path) else [])]
+    inputs = [*imagery.paths(), *side_files, model, *with_models, *([aoi] if isinstance(aoi, str | Path) else [])]
     guard((path for paths in files.values() for path in paths.values()), inputs, overwrite or workspace.resumed)
 
     with workspace:

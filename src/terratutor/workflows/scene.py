@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import shapely
 
-from terratutor.data.sources import open_imagery
+from terratutor.data.context import require
+from terratutor.data.sources import open_context, open_imagery
 from terratutor.data.spec import BandNames, LayerSpec, MaskSpec, Text
 from terratutor.errors import InputError, listing
 from terratutor.geo.bands import match_bands, missing, open_sheets, with_names
@@ -48,6 +50,18 @@ def open_scene(
     sources = [source if is_url(source) else str(Path(source).absolute()) for source in given]
     sheets = _with_bands(open_sheets(find_rasters(sources)), ensemble, options)
     return open_imagery(Mosaic(sheets), options.layer, options.mask, Path.cwd())
+
+
+def with_context(
+    imagery: Imagery, ensemble: Ensemble, metadata: PathLike | None, series: PathLike | None
+) -> tuple[Imagery, list[str]]:
+    """With the metadata and the series that the models take, and the files of those."""
+    taken = {name for model in ensemble.models for name in model.card.architecture.context}
+    context = {name: source for name, source in open_context(metadata, series, Path.cwd()).items() if name in taken}
+    imagery = replace(imagery, context=context)
+    for model in ensemble.models:
+        require(model.card.inputs, imagery, imagery.images.sheets)
+    return imagery, [path for source in context.values() for path in source.paths()]
 
 
 def _with_bands(sheets: Sequence[Sheet], ensemble: Ensemble, options: _Options) -> list[Sheet]:

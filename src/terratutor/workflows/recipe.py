@@ -1,0 +1,145 @@
+"""From what the user asked for to what is trained: the data, the settings, the method and its stages."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from terratutor.data.assembly import open_dataset
+from terratutor.data.cache import Cache
+from terratutor.data.dataset import Dataset
+from terratutor.data.spec import Data
+from terratutor.data.survey import Survey, survey
+from terratutor.errors import InputError, Problems, listing
+from terratutor.geo.files import stamp
+from terratutor.outputs import fingerprint
+from terratutor.training.budget import suitable_minutes
+from terratutor.training.settings import Settings, Supply, resolve
+
+if TYPE_CHECKING:
+    from terratutor.methods.method import Roles
+    from terratutor.training.stage import Stage
+
+log = logging.getLogger(__name__)
+
+FILES = ("model.ttm", "report.html", "scores.json", "settings.json")
+"""What a run leaves in its folder."""
+
+
+def read_for_training(data: Data, share: float = 1.0) -> tuple[Cache, Survey]:
+    """Open a data set, or a share of it, and take a first look at it, refusing all its problems at once."""
+    problems = Problems()
+    dataset = open_dataset(data, problems=problems).thinned(share)
+    cache = Cache(dataset)
+    found = survey(cache, problems)
+    problems.refuse()
+    dataset.split("train")
+    for note in dataset.notes:
+        log.info(note)
+    return cache, found
+
+
+def default_preset(device: str) -> str:
+    return "fast" if device == "cpu" else "accurate"
+
+
+def first_seed(preset: str) -> int:
+    return 42 if preset == "thesis" else 0
+
+
+def check_budget(settings: Settings, minutes: float | None, seed: int = 0) -> None:
+    if minutes is not None and not 0 < minutes < 1e6:
+        raise InputError(f"--minutes is {minutes:g}. Give a number above 0.")
+    if minutes and (settings.steps or settings.epochs):
+        raise InputError("Both --minutes and a number of steps or epochs are given. Keep one.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed is {seed}. Give a number from 0 to {2**32 - 1}.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    cache: Cache
+    survey: Survey
+    supply: Supply
+    preset: str
+    settings: Settings
+    roles: "Roles"
+    method: str
+    stages: tuple["Stage", ...]
+
+    @classmethod
+    def of(cls, cache: Cache, found: Survey, method: str | None, preset: str, overrides: Mapping[str, Any]) -> "Recipe":
+        # Torch takes seconds to load, so bad data is refused before it does.
+        from terratutor.methods.catalogue import best_method, find_method
+
+        dataset = cache.dataset
+        ground = sum(chunk.window.size for chunk in dataset.training_chunks())
+        supply = Supply(dataset.pixel_size, found.splits["train"].labelled_in_all, ground)
+        settings = resolve(preset, overrides, supply.suited())
+        roles = _roles(dataset, settings)
+        method = method or best_method(roles, supply)
+        stages = tuple(find_method(method).stages(roles, settings))
+        return cls(cache, found, supply, preset, settings, roles, method, stages)
+
+    @property
+    def steps(self) -> float:
+        """Of all stages together; infinite under a budget of time."""
+        own = self.settings
+        return own.steps or (math.ceil(own.steps_for(own.epochs * self.supply.labelled)) if own.epochs else math.inf)
+
+    def suitable_minutes(self, device: str) -> float:
+        labelled, ground = self.supply.labelled, self.supply.ground
+        return suitable_minutes(max(labelled, min(ground, 10 * labelled)), self.settings.network, device)
+
+    def record(self, seed: int, minutes: float | None) -> dict[str, Any]:
+        """What `settings.json` holds."""
+        asked = {"data": Path(self.cache.dataset.source).name, "method": self.method, "preset": self.preset}
+        return asked | {"seed": seed, "minutes": minutes, "settings": self.settings.model_dump(mode="json")}
+
+    def paths(self) -> list[str]:
+        """Every file that training reads."""
+        return self.cache.dataset.paths() + self._other_paths()
+
+    def identity(self) -> str:
+        """Changes with the files."""
+        dataset = self.cache.dataset
+        return fingerprint(dataset.fingerprint, dataset.legend, [(path, stamp(path)) for path in self._other_paths()])
+
+    def _other_paths(self) -> list[str]:
+        context = self.cache.dataset.splits["train"].imagery.context
+        names = sorted({name for stage in self.stages for name in stage.architecture.context if name in context})
+        teachers = [str(stage.model) for stage in self.stages if stage.model]
+        return teachers + [path for name in names for path in context[name].paths()]
+
+
+def _roles(dataset: Dataset, settings: Settings) -> "Roles":
+    from terratutor.methods.method import Roles
+
+    names = {name.casefold(): name for name in dataset.bands}
+
+    def spelt(key: str) -> tuple[str, ...]:
+        if strays := [band for band in getattr(settings, key) if band.casefold() not in names]:
+            raise InputError(f"--set {key} has {listing(strays)}. The data's bands are {listing(dataset.bands)}.")
+        return tuple(names[band.casefold()] for band in getattr(settings, key))
+
+    privileged = spelt("privileged")
+    inputs = spelt("inputs") or tuple(band for band in dataset.inputs if band not in privileged)
+    if not inputs or set(inputs) & set(privileged):
+        raise InputError(f"--set privileged has {listing(privileged)}, which leaves no inputs apart. Set `inputs` too.")
+    others = privileged or tuple(band for band in dataset.bands if band not in inputs)
+    return Roles(inputs, others, tuple(dataset.splits["train"].imagery.context))
+
+
+@contextmanager
+def torch_threads(threads: int) -> Iterator[None]:
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
