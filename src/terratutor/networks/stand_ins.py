@@ -76,7 +76,7 @@ class MultiDecoder(Wrapper):
 
     def generate(self, features: list[Tensor]) -> Tensor:
         """At the input's resolution."""
-        decoders: list[Body] = [*self.decoders] if self.classes else [self.inner, *self.decoders]  # type: ignore[list-item]
+        decoders: list[Body] = [*self.decoders] if self.classes else [self.inner, *self.decoders]
         bands = torch.cat([decoder.decode(features)[LOGITS] for decoder in decoders], dim=1)
         if self.stride > 1:
             bands = functional.interpolate(bands, scale_factor=float(self.stride), mode="bilinear")

@@ -39,6 +39,8 @@ class Budget:
 
     def allow(self, share: float, steps_used: int, now: float, most_steps: float) -> Allowance:
         """A share of what is left, so that whatever one stage does not use goes to the next."""
+        if not share:
+            return Allowance(0, now, now)
         steps = min((self.steps - steps_used) * share, most_steps)
         return Allowance(steps if math.isinf(steps) else max(round(steps), 1), now, now + (self.deadline - now) * share)
 

@@ -103,8 +103,8 @@ def study(
         ready, unfit = bench.prepare(recipes, count, minutes, clock, chosen.ensembles)
         skipped |= unfit
         _need_some(ready, skipped)
-        for name, reason in skipped.items():
-            log.info("Skipping %s. %s", name, reason)
+        for name, why in skipped.items():
+            log.info("Skipping %s. %s", name, why)
         arms = bench.run(ready, numbers, {name: entry.published for name, entry in chosen.runs.items()})
         for name, members in chosen.ensembles.items():
             if lacking := [member for member in members if member not in arms]:
