@@ -11,6 +11,8 @@ from terratutor.errors import InputError
 
 if TYPE_CHECKING:
     from terratutor.data.spec import OneScene
+    from terratutor.workflows.assess import assess
+    from terratutor.workflows.bounds import bounds
     from terratutor.workflows.check import check
     from terratutor.workflows.demo import demo
     from terratutor.workflows.evaluate import evaluate
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from terratutor.workflows.import_model import import_model
     from terratutor.workflows.info import info
     from terratutor.workflows.predict import predict
+    from terratutor.workflows.sample import sample
     from terratutor.workflows.study import study
     from terratutor.workflows.train import train
 
@@ -25,6 +28,8 @@ __version__ = "0.2.0"
 __all__ = [
     "InputError",
     "OneScene",
+    "assess",
+    "bounds",
     "check",
     "demo",
     "evaluate",
@@ -32,6 +37,7 @@ __all__ = [
     "import_model",
     "info",
     "predict",
+    "sample",
     "study",
     "train",
 ]
