@@ -33,12 +33,7 @@ def evaluate(
     model: o.Model,
     data: o.DataFile = None,
     split: Annotated[str | None, Option(help="test, or val where there is no test split.")] = None,
-    classes: _VECTORS, _DOUBT, _SEARCH = "Polygons and points", "Doubtful labels", "Classifier and search"
-
-Map = Annotated[str, Argument(metavar="MAP", help="A raster of classes, or a folder or glob of them.")]
-Unmapped = Annotated[str, Option(help="The map's values that mean nodata: a,b.")]
-Seed = Annotated[int, Option(help="For every random draw.")]
-Classes = "",
+    classes: Classes = "",
     against: Annotated[Path | None, Option(metavar="MODEL", help="A second model to compare with.")] = None,
     boundary: Boundary = 2,
     error_rate: ErrorRate = None,
@@ -162,7 +157,9 @@ def bounds(
     width: Annotated[int | None, Option(help="Or all within so many pixels of one.", rich_help_panel=_DOUBT)] = None,
     mask: Annotated[str | None, Option(help="Or where these rasters are not 0.", rich_help_panel=_DOUBT)] = None,
     classifier: Annotated[str, Option(help="logistic or svm.", rich_help_panel=_SEARCH)] = "logistic",
-    one_shot: Annotated[bool, Option("--one-shot", help="The paper's procedure alone.", rich_help_panel=_SEARCH)] = False,
+    one_shot: Annotated[
+        bool, Option("--one-shot", help="The paper's procedure alone.", rich_help_panel=_SEARCH)
+    ] = False,
     rounds: Annotated[int, Option(help="Of search, for each end of a range.", rich_help_panel=_SEARCH)] = 8,
     pixels: Annotated[int, Option(help="The most from each split; 0 for all.", rich_help_panel=_SEARCH)] = 1_000_000,
     penalty: Annotated[float, Option(help="On the squared weights.", rich_help_panel=_SEARCH)] = 1e-4,

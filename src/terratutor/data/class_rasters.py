@@ -8,6 +8,7 @@ import numpy as np
 import rasterio.windows
 from numpy.typing import NDArray
 
+from terratutor.data.crosswalk import described
 from terratutor.data.legend import MAX_CLASSES, UNKNOWN, Indices
 from terratutor.data.raster_labels import RasterLabels, _distinct, _palette_colour
 from terratutor.data.spec import ClassSpec
@@ -50,7 +51,7 @@ class ClassRasters(RasterLabels):
                 seen.add(raster.path)
                 for word in filter(None, (*names, *words)):
                     if word not in found:
-                        found[word] = ClassSpec(name=names.get(word), color=_palette_colour(raster, word))
+                        found[word] = described(names.get(word), _palette_colour(raster, word))
                 if len(found) > MAX_CLASSES:
                     raise InputError(
                         f"{raster.path} holds more than {MAX_CLASSES} different values, the limit for classes. "
@@ -70,7 +71,7 @@ def _classes_of(raster: Raster) -> Raster:
 def _names(raster: Raster) -> dict[str, str]:
     with opened(raster.path) as dataset:
         tags: dict[str, str] = dataset.tags(1)
-    named = {spelling(key[6:]): name.strip()[:200] for key, name in tags.items() if key.startswith("CLASS_")}
+    named = {spelling(key[6:]): name.strip() for key, name in tags.items() if key.startswith("CLASS_")}
     return {code: name for code, name in named.items() if code.lstrip("-").isdigit() and name}
 
 

@@ -46,6 +46,11 @@ class _Class:
     """The number of a side, and one of its values."""
 
 
+def described(name: str | None, colour: str | None) -> ClassSpec:
+    name = name and name[:200]
+    return ClassSpec(name=name, color=colour) if colour else ClassSpec(name=name)
+
+
 def keys_of(values: object) -> frozenset[str]:
     """Of a list of values, or of one text with commas."""
     return frozenset(key_of(value) for value in split_words(values)) - {""}
@@ -53,6 +58,8 @@ def keys_of(values: object) -> frozenset[str]:
 
 def match(sides: Sequence[Side], table: Path | None = None) -> Crosswalk:
     """By a table, or else by code, name or colour. The first side is the map, and the last any reference."""
+    if not sides[0].used():
+        raise InputError(f"{sides[0].path} holds only nodata where it is read. Check the file, and --unmapped.")
     notes: list[str] = []
     scored: tuple[int, ...] = ()
     if table:
@@ -63,8 +70,6 @@ def match(sides: Sequence[Side], table: Path | None = None) -> Crosswalk:
             notes.append("These are masks, so the means are of class 1 alone; --classes 0,1 takes both.")
     else:
         classes = _by_likeness(sides, notes)
-    if not any(number == 0 for item in classes for number, _ in item.members):
-        raise InputError(f"{sides[0].path} holds only nodata. Check the file, and --unmapped.")
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{sides[-1].path} and the map have more than {MAX_CLASSES} classes, the limit. {_TABLE}.")
 
@@ -75,7 +80,7 @@ def match(sides: Sequence[Side], table: Path | None = None) -> Crosswalk:
             item.code = highest = highest + 1
         taken.add(item.code)
     classes.sort(key=lambda item: item.code or 0)
-    specs = {item.code or 0: ClassSpec(name=item.name and item.name[:200], color=item.color) for item in classes}
+    specs = {item.code or 0: described(item.name, item.color) for item in classes}
     legend = make_vocabulary(specs, DataSpec(scored=scored), sides[0].path).legend
     vocabularies = []
     for number, side in enumerate(sides):

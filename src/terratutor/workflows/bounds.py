@@ -74,11 +74,13 @@ def bounds(
         inputs = [*dataset.paths(), *names, *(marked.source.paths() if marked else ()), pretrained or dataset.source]
         guard([Path(report)], inputs, overwrite)
 
-    test, train = (_sample(cache, found, name, pixels or math.inf, seed) for name in (split, "train"))
+    test, train = (draw(cache, found, name, pixels or math.inf, seed) for name in (split, "train"))
     train = replace(train, width=width or 0, mask=marked) if width or marked else train.doubting(share or SHARE)
     if not any(picks.doubtful.any() for picks in train):
         reason = f"{mask} marks none of" if mask else "No boundary between two classes lies near"
-        raise InputError(f"{reason} the training labels of {dataset.source}. Give a --mask that marks the doubtful ones.")
+        raise InputError(
+            f"{reason} the training labels of {dataset.source}. Give a --mask that marks the doubtful ones."
+        )
 
     extractors = Extractors(cache, found, ("train", split), Path(pretrained) if pretrained else None, seed, device)
     results, notes = [], [] if split == "test" else ["There is no test split, so the scores are of `val`."]
@@ -86,7 +88,7 @@ def bounds(
         if any(source != BANDS for source in sources.values()):
             stack.enter_context(torch_threads(threads))
         for name, make in {name: extractors.prepare(source) for name, source in sources.items()}.items():
-            with closing(_problem(make(), train, test, name)) as problem:
+            with closing(extract(make(), train, test, name)) as problem:
                 poisoning = Poisoning(problem, Solver(problem.classes(), LOSSES[classifier], penalty, tolerance))
                 results.append(_bound(poisoning, name, 0 if one_shot else rounds))
     if loose := [item.name for item in results if item.gap > tolerance]:
@@ -136,7 +138,7 @@ def _check_search(classifier: str, rounds: int, pixels: int, penalty: float, tol
             raise InputError(f"--{name} is {value}. Give a number from {low} to {high}.")
 
 
-def _sample(cache: Cache, found: Survey, split: str, pixels: float, seed: int) -> PixelSample:
+def draw(cache: Cache, found: Survey, split: str, pixels: float, seed: int) -> PixelSample:
     seen, ground = found.splits[split], max(_GROUND_PER_PIXEL * pixels, FIRST_LOOK)
     chunks = seen.sample(ground)
     if seen.unread and (room := ground - sum(chunk.window.size for chunk in chunks)) > 0:
@@ -144,14 +146,14 @@ def _sample(cache: Cache, found: Survey, split: str, pixels: float, seed: int) -
     return PixelSample.of(cache, chunks, pixels, seed)
 
 
-def _problem(extract: Extractor, train: PixelSample, test: PixelSample, name: str) -> Problem:
+def extract(extractor: Extractor, train: PixelSample, test: PixelSample, name: str) -> Problem:
     """The rows lie beside the cache, since the temporary folder may be in memory."""
     folder = train.cache.folder if os.access(train.cache.folder, os.W_OK) else Path(tempfile.gettempdir())
     problem = Problem(train.cache.dataset.legend, Rows(folder), Rows(folder), Rows(folder))
     done, total = 0, len(train.chunks) + len(test.chunks)
     for sample, sure in ((train, problem.sure), (test, problem.test)):
         for picks in sample:
-            for numbers, values in extract(picks):
+            for numbers, values in extractor(picks):
                 labels, doubtful = picks.labels[numbers], picks.doubtful[numbers]
                 sure.append(values[~doubtful], labels[~doubtful])
                 problem.doubtful.append(values[doubtful], labels[doubtful])
@@ -166,4 +168,6 @@ def _bound(poisoning: Poisoning, name: str, rounds: int) -> FeatureBounds:
     first = poisoning.ranges()
     poisoning.search(rounds, partial(progress.report, f"Bounding {name}"))
     dimensions = poisoning.problem.test.width - 1
-    return FeatureBounds(name=name, dimensions=dimensions, **dict(poisoning.ranges()), one_shot=first, gap=poisoning.gap)
+    return FeatureBounds(
+        name=name, dimensions=dimensions, **dict(poisoning.ranges()), one_shot=first, gap=poisoning.gap
+    )

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terratutor.data.cache import Cache
+from terratutor.data.context import IMAGE
 from terratutor.data.dataset import Dataset
 from terratutor.data.sampling import Sampler
 from terratutor.data.survey import Survey
 from terratutor.errors import InputError, listing
 from terratutor.geo.grid import Window, apply
 from terratutor.mapping.ensemble import Ensemble
-from terratutor.data.context import IMAGE
 from terratutor.model.card import Architecture
 from terratutor.model.file import Model, open_model
 from terratutor.schema import parse
@@ -124,7 +124,7 @@ def _extract(
     split = dataset.splits[picks.chunk.split]
     sheet, grid = split.place(picks.chunk)
     own = sheet.grid.coarsened(*sheet.grid.ratios_to(pixel_size))
-    places = apply(~own.transform @ grid.transform, np.column_stack([picks.cols, picks.rows]) + 0.5)
+    places = apply(~own.transform @ grid.transform, np.column_stack([picks.cols + 0.5, picks.rows + 0.5]))
     cols, rows = np.minimum(places, (own.width - 1, own.height - 1)).astype(np.intp).T
     for window in Window.around(np.array([[cols.min(), rows.min()], [cols.max() + 1.0, rows.max() + 1]])).split(_SIDE):
         down, across = rows - window.row, cols - window.col
