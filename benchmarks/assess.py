@@ -7,6 +7,7 @@ SIDE × SIDE pixels. PEER_PYTHON has torchmetrics and rasterio.
 """
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -65,6 +66,8 @@ if __name__ == "__main__":
         cost = measure(terratutor("assess", *pair, "--json", *options))
         scores = json.JSONDecoder().raw_decode(cost.output[cost.output.index("{") :])[0]
         show(" ".join(("assess", *options)), cost, f"{scores['accuracy']:.6f}")
+    # Left to its defaults, glibc gives torch fresh pages for every tile, which can make it several times slower.
+    os.environ |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
     for validate in (True, False):
         cost = measure(step(__file__, "peer", *pair, validate, python=python))
         accuracy, inside = map(float, cost.output.split()[-2:])

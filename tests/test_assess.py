@@ -74,7 +74,7 @@ def test_the_reference_may_lie_on_any_grid(subject, tmp_path, kind):
         palette = {code: (*colour, 255) for code, colour in enumerate(COLOURS.tolist())}
         write(subject, MAPPED, after=lambda file: file.write_colormap(1, palette))
         write(path, COLOURS[TRUE].transpose(2, 0, 1).astype(np.uint8))
-    assert counts(assess(subject, path)) == EXPECTED
+    assert counts(assess(subject, path, threads=1)) == counts(assess(subject, path, threads=2)) == EXPECTED
 
 
 def test_overlapping_sheets_of_a_map_count_once(tmp_path):

@@ -65,7 +65,7 @@ def test_runs_and_single_pixels_count_alike(seed, run, length):
     true, predicted = random.choice(np.uint8([0, 1, 249, UNKNOWN]), (2, length)).repeat(run, axis=1)
     expected = np.zeros((256, 256), int)
     np.add.at(expected, (true, predicted), 1)
-    np.testing.assert_array_equal(count_pairs(true, predicted, 250), expected[:250, :250])
+    np.testing.assert_array_equal(count_pairs(true, predicted, 250)[0], expected[:250, :250])
 
 
 def tallied(planes, count=4, boundary=0, side=1000):

@@ -96,6 +96,7 @@ def assess(
     probability_sample: Annotated[
         bool, Option("--probability-sample", help="The points were drawn at random.", rich_help_panel=_VECTORS)
     ] = False,
+    threads: o.Threads = None,
 ) -> None:
     """Score a map from any tool. Points give corrected areas too."""
     with running():
@@ -118,6 +119,7 @@ def assess(
             error_rate=error_rate,
             report=report,
             overwrite=overwrite,
+            threads=threads,
         )
     _show(scores, show_scores, as_json)
 

@@ -19,7 +19,7 @@ from terratutor.errors import InputError
 from terratutor.geo.companions import ByPlace
 from terratutor.geo.crs import move_points
 from terratutor.geo.files import find_rasters
-from terratutor.geo.gdal import Handles
+from terratutor.geo.gdal import Handles, reading
 from terratutor.geo.grid import Grid, Window, apply
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Mosaic, Sheet
@@ -123,5 +123,7 @@ def glance(parts: Parts) -> Parts:
 @contextmanager
 def scanning() -> Iterator[None]:
     """Around much reading on one thread: files stay open, and GDAL's cache stays small."""
-    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE), closing(Handles()) as handles, handles.in_use():
+    # Once glibc has seen a large block freed, it keeps smaller ones, and does not have each window's zeroed anew.
+    np.empty(30 << 20, np.uint8)
+    with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE), reading(""), closing(Handles()) as handles, handles.in_use():
         yield

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -97,17 +98,22 @@ def _words(values: NDArray[Any], raster: Raster) -> list[str]:
     return ["" if value == raster.nodata[0] or abs(value) > 1e37 else spelling(value) for value in values.tolist()]
 
 
-def _looked_up(values: NDArray[Any], raster: Raster, vocabulary: Vocabulary) -> Indices:
-    def table(words: Sequence[str]) -> Indices:
-        return np.array([vocabulary.indices.get(word, _STRAY) if word else UNKNOWN for word in words], np.uint8)
+def _table(words: Sequence[str], vocabulary: Vocabulary) -> Indices:
+    return np.array([vocabulary.indices.get(word, _STRAY) if word else UNKNOWN for word in words], np.uint8)
 
+
+@lru_cache(maxsize=16)
+def _byte_table(nodata: float | None, vocabulary: Vocabulary) -> bytes:
+    return _table(["" if code == nodata else str(code) for code in range(256)], vocabulary).tobytes()
+
+
+def _looked_up(values: NDArray[Any], raster: Raster, vocabulary: Vocabulary) -> Indices:
     if values.dtype == np.uint8:  # indexing would first widen every pixel to 64 bits
-        codes = table(["" if code == raster.nodata[0] else str(code) for code in range(256)])
-        indices = np.frombuffer(bytearray(values.data).translate(codes.tobytes()), np.uint8)
+        indices = np.frombuffer(bytearray(values.data).translate(_byte_table(raster.nodata[0], vocabulary)), np.uint8)
     else:
         runs, lengths = _runs(values)
         present, places = np.unique(runs, return_inverse=True)
-        indices = table(_words(present, raster))[places].repeat(lengths)
+        indices = _table(_words(present, raster), vocabulary)[places].repeat(lengths)
     if (strays := indices == _STRAY).any():
         vocabulary.refuse_strays(raster.path, {spelling(values.ravel()[strays.argmax()]): int(strays.sum())}, "pixels")
     return indices.reshape(values.shape)

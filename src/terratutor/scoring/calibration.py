@@ -51,7 +51,10 @@ class Confidence:
             self._size += len(picks)
 
     def temperature(self) -> float:
-        """The divisor of the logits that gives the confidence its least log loss as the chance of being right."""
+        """The divisor of the logits that gives the confidence its least Brier score as the chance of being right.
+
+        Log loss would be swayed by the few pixels where a sure model meets a wrong label.
+        """
         from scipy.optimize import minimize_scalar
 
         _, right, logits = self._sample()
@@ -59,8 +62,7 @@ class Confidence:
             return 1.0
 
         def loss(exponent: float) -> float:
-            confidence = _confidence(logits, np.exp(exponent))
-            return -float(np.log(np.where(right, confidence, 1 - confidence) + 1e-6).mean())
+            return float(((_confidence(logits, np.exp(exponent)) - right) ** 2).mean())
 
         best = minimize_scalar(loss, bounds=np.log(TEMPERATURES), method="bounded", options={"xatol": 0.005})
         return round(float(np.exp(best.x)), 3)

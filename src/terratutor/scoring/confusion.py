@@ -46,7 +46,7 @@ class Confusion:
         self.matrix: NDArray[np.int64] = np.zeros((len(legend), len(legend)), np.int64)
 
     def add(self, reference: Indices, predicted: Indices) -> None:
-        self.matrix += count_pairs(reference, predicted, len(self.legend))
+        self.matrix += count_pairs(reference, predicted, len(self.legend))[0]
 
     def scores(
         self,
@@ -77,19 +77,30 @@ class Confusion:
         )
 
 
-def count_pairs(reference: Indices, predicted: Indices, size: int) -> NDArray[np.int64]:
-    """The confusion matrix of some pixels. Maps are mostly long runs of one pair, which are counted whole."""
-    pairs = np.multiply(reference, 256, dtype=np.uint16)
-    pairs |= predicted
-    pairs = pairs.ravel()
-    last = np.ones(len(pairs), bool)
-    np.not_equal(pairs[1:], pairs[:-1], out=last[:-1])
+def count_pairs(
+    reference: Indices, predicted: Indices, size: int, zone: NDArray[np.bool_] | None = None
+) -> NDArray[np.int64]:
+    """The confusion matrices outside a zone and inside it, as (2, size, size).
+
+    Maps are mostly long runs of one pair, which are counted whole.
+    """
+    planes = [plane.astype(np.uint8, copy=False).ravel() for plane in (predicted, reference)]
+    planes += [] if zone is None else [zone.ravel().view(np.uint8)]
+    last = np.zeros(reference.size, bool)
+    last[-1:] = True
+    for plane in planes:
+        last[:-1] |= plane[1:] != plane[:-1]
     lengths = None
-    if np.count_nonzero(last) < len(pairs) // 4:
+    if np.count_nonzero(last) < len(last) // 3:
         ends = np.flatnonzero(last)
-        pairs, lengths = pairs[ends], np.diff(ends, prepend=-1)
-    counts = np.bincount(np.minimum(pairs, 256 * size), lengths, minlength=256 * size)
-    return counts[: 256 * size].reshape(size, 256)[:, :size].astype(np.int64)
+        planes, lengths = [plane.take(ends) for plane in planes], np.diff(ends, prepend=-1)
+    side = size + 1  # with a place for all that is no class
+    keys = np.zeros(len(planes[0]), np.uint32)
+    for plane in reversed(planes):
+        keys *= side
+        keys += np.minimum(plane, size)
+    counts = np.bincount(keys, lengths, minlength=2 * side**2).reshape(2, side, side)
+    return counts[:, :size, :size].astype(np.int64)
 
 
 def margins(matrix: NDArray[Any]) -> NDArray[Any]:

@@ -25,35 +25,35 @@ class Tally:
         self.legend, self.questions, self.against = questions.scoring(legend), questions, against
         self.confusion = Confusion(self.legend)
         self._measure = partial(measure, legend=self.legend)
-        self._all, self._zones, self._outlines, self._paired = (Blocks() for _ in range(4))
+        self._all, self._outlines, self._paired = Blocks(), Blocks(), Blocks()
 
     def add(self, window: Window, reference: Indices, predicted: Indices, other: Indices | None = None) -> None:
         """The arrays show the window and a margin around it, as wide as the questions' boundary."""
         width = self.questions.boundary
         inner = window.within(window.grown(width)).slices
-        self._all.add(window, partial(self._count, reference[inner], predicted[inner]))
-        if other is not None:
-            self._paired.add(window, partial(self._count_both, reference[inner], predicted[inner], other[inner]))
+        band = None
         if width:
             known = (reference != UNKNOWN) & (predicted != UNKNOWN)
             true, drawn = edges(reference, known), edges(predicted, known)
-            band = near(true, width)
-            outlines = [mask[inner] for mask in (drawn & band, drawn, true & near(drawn, width), true)]
+            band = near(true, width)[inner]
+            outlines = drawn[inner] & band, drawn[inner], (true & near(drawn, width))[inner], true[inner]
             self._outlines.add(window, lambda at: np.array([np.count_nonzero(mask[at]) for mask in outlines]))
-            self._zones.add(window, partial(self._count_zones, reference[inner], predicted[inner], band[inner]))
+        self._all.add(window, partial(self._count, reference[inner], predicted[inner], band))
+        if other is not None:
+            self._paired.add(window, partial(self._count_both, reference[inner], predicted[inner], other[inner]))
 
     def add_points(
         self, places: NDArray[np.int64], reference: Indices, predicted: Indices, other: Indices | None = None
     ) -> None:
         """Single pixels, at (n, 2) rows and columns."""
-        self._all.add_points(places, partial(self._count, reference, predicted))
+        self._all.add_points(places, partial(self._count, reference, predicted, None))
         if other is not None:
             self._paired.add_points(places, partial(self._count_both, reference, predicted, other))
 
     def scores(self, split: str | None = None) -> Scores:
         """There must be at least one pixel."""
-        blocks, side = self._all.joined()
-        notes = []
+        zones, side = self._all.joined()
+        blocks, notes = zones.sum(axis=1), []
         if len(blocks) < FEWEST_BLOCKS:
             notes.append("The reference lies in too few places for intervals.")
         elif effective_number(blocks) < _FEW_BLOCKS:
@@ -61,33 +61,28 @@ class Tally:
         if self.against and not self._paired:
             notes.append(f"{self.against} shares no labelled pixel with this map, so they were not compared.")
         scores = self.confusion.scores(split, notes, estimate(blocks, self._measure)[1])
-        more = {"boundaries": self._boundaries(), "comparison": self._comparison()}
+        more = {"boundaries": self._boundaries(zones), "comparison": self._comparison()}
         return self.questions.doubting(scores.model_copy(update={"blocks": len(blocks), "block_side": side, **more}))
 
-    def _count(self, reference: Indices, predicted: Indices, at: Any) -> NDArray[np.int64]:
-        matrix = count_pairs(reference[at], predicted[at], len(self.legend))
-        self.confusion.matrix += matrix
-        return margins(matrix)
-
-    def _count_zones(self, reference: Indices, predicted: Indices, band: Mask, at: Any) -> NDArray[np.int64]:
-        return np.array([self._margins(reference[at], predicted[at], out) for out in (band[at], ~band[at])])
+    def _count(self, reference: Indices, predicted: Indices, band: Mask | None, at: Any) -> NDArray[np.int64]:
+        """The margins outside the band, and inside it."""
+        matrices = count_pairs(reference[at], predicted[at], len(self.legend), None if band is None else band[at])
+        self.confusion.matrix += matrices.sum(axis=0)
+        return np.array([margins(matrix) for matrix in matrices])
 
     def _count_both(self, reference: Indices, one: Indices, other: Indices, at: Any) -> NDArray[np.int64]:
         gaps = (one[at] == UNKNOWN) | (other[at] == UNKNOWN)
-        return np.array([self._margins(reference[at], predicted[at], gaps) for predicted in (one, other)])
-
-    def _margins(self, reference: Indices, predicted: Indices, left_out: Mask) -> NDArray[np.int64]:
-        hidden = left_out.view(np.uint8) * np.uint8(UNKNOWN)
-        return margins(count_pairs(reference | hidden, predicted | hidden, len(self.legend)))
+        return np.array(
+            [margins(count_pairs(reference[at], own[at], len(self.legend), gaps)[0]) for own in (one, other)]
+        )
 
     def _summary(self, blocks: NDArray[np.int64]) -> Summary:
         filled = blocks[blocks.any(axis=(1, 2))]
         return Summary(**fields(*estimate(filled, self._measure), OVERALL))
 
-    def _boundaries(self) -> Boundaries | None:
+    def _boundaries(self, zones: NDArray[np.int64]) -> Boundaries | None:
         if not self._outlines:
             return None
-        zones = self._zones.joined()[0]
         values, intervals = estimate(self._outlines.joined()[0], measure_outlines)
         return Boundaries(
             width=self.questions.boundary,

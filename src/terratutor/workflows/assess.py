@@ -1,7 +1,7 @@
 """`terratutor assess`."""
 
 import os
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from terratutor.data.class_map import ClassMap, Parts, glance, scanning
 from terratutor.data.class_rasters import ClassRasters
 from terratutor.data.crosswalk import MAP, REFERENCE, Side, keys_of, match
 from terratutor.data.labels import Labels
-from terratutor.data.legend import UNKNOWN, Legend
+from terratutor.data.legend import UNKNOWN, Indices, Legend
 from terratutor.data.points import ReferencePoints
 from terratutor.data.reference import Reference, open_reference, values_of
 from terratutor.data.spec import ClassSpec
@@ -20,13 +20,18 @@ from terratutor.data.vector_labels import VectorLabels
 from terratutor.data.vocabulary import IGNORED, Vocabulary, spelling
 from terratutor.errors import InputError
 from terratutor.geo.companions import pair
+from terratutor.geo.gdal import Handles
+from terratutor.geo.grid import Window
+from terratutor.geo.mosaic import Sheet
 from terratutor.geo.vector import Selection
+from terratutor.machine import cores
 from terratutor.outputs import PathLike, guard
 from terratutor.scoring.blocks import frames, placed
 from terratutor.scoring.confusion import Scores
 from terratutor.scoring.places import Places
 from terratutor.scoring.questions import BOUNDARY, Questions, Values
 from terratutor.scoring.tally import Tally
+from terratutor.threads import ahead
 from terratutor.workflows.point_scoring import score_points, visit
 
 _PART = (
@@ -55,6 +60,7 @@ def assess(
     error_rate: float | None = None,
     report: PathLike | None = None,
     overwrite: bool = False,
+    threads: int | None = None,
 ) -> Scores:
     """Score a map from any tool against rasters, polygons or points. Points give corrected areas too.
 
@@ -88,6 +94,7 @@ def assess(
         probability_sample,
         questions,
         bool(report),
+        cores(threads),
     )
     with scanning():
         scores, shared, places = job.run()
@@ -112,6 +119,7 @@ class _Assessment:
     probability_sample: bool
     questions: Questions
     drawn: bool
+    threads: int
 
     def run(self) -> tuple[Scores, Legend, Places]:
         """A glance mostly finds every value, and spares a large map a second reading. One that it missed is refused."""
@@ -161,20 +169,30 @@ class _Assessment:
     ) -> Scores:
         sheets, windows, split = self.subject.mosaic.sheets, self.subject.windows, self.subject.under(truth)
         corners = dict(zip(sheets, frames([sheet.grid for sheet in sheets]), strict=True))
+        layers, handles = [mapped, other] if other else [mapped], Handles()
+
+        def read(part: tuple[Sheet, Window]) -> list[Indices]:
+            sheet, grid = part[0], part[0].grid.crop(part[1].grown(self.questions.boundary))
+            with handles.in_use():
+                if not truth.touches(sheet, grid):
+                    return []
+                return [split.reference(sheet, grid), *(layer.read(sheet, grid) for layer in layers)]
+
         labelled = shown = 0
-        for done, (sheet, window) in enumerate(windows, 1):
-            wide = window.grown(self.questions.boundary)
-            grid, inner = sheet.grid.crop(wide), window.within(wide).slices
-            if not truth.touches(sheet, grid):
-                shown += window.size
-                continue
-            reference, predicted = split.reference(sheet, grid), mapped.read(sheet, grid)
-            tally.add(placed(window, corners[sheet]), reference, predicted, other.read(sheet, grid) if other else None)
-            labelled += int(np.count_nonzero(reference[inner] != UNKNOWN))
-            shown += int(np.count_nonzero(predicted[inner] != UNKNOWN))
-            if self.drawn:
-                places.add(sheet, window, reference[inner], predicted[inner])
-            progress.report("Scoring", done / len(windows))
+        stacks = ahead(read, windows) if self.threads > 1 else (read(part) for part in windows)
+        with closing(handles), closing(stacks):
+            for done, ((sheet, window), planes) in enumerate(zip(windows, stacks, strict=True), 1):
+                progress.report("Scoring", done / len(windows))
+                if not planes:
+                    shown += window.size
+                    continue
+                tally.add(placed(window, corners[sheet]), *planes)
+                inner = window.within(window.grown(self.questions.boundary)).slices
+                reference, predicted = planes[0][inner], planes[1][inner]
+                labelled += int(np.count_nonzero(reference != UNKNOWN))
+                shown += int(np.count_nonzero(predicted != UNKNOWN))
+                if self.drawn:
+                    places.add(sheet, window, reference, predicted)
         if not (pixels := int(tally.confusion.matrix.sum())):
             raise InputError(
                 f"{self.source} has no class where {self.subject.source} has one. Check their CRS, nodata and --ignore."
