@@ -38,6 +38,7 @@ def test_the_worked_example_of_olofsson_et_al(tmp_path):
     classes = scores.areas.classes
     assert published(classes[0], "area") == (21_158, 6_158)
     assert published(scores, "accuracy", 2) == published(scores.areas, "accuracy", 2) == (0.95, 0.02)
+    assert scores.areas.confusion[0][0] == pytest.approx(0.02 * 66 / 75)
     # The paper's equations 6 and 7, by hand.
     sizes, drawn = pixels.astype(float), counts.sum(axis=1)
     shares = counts / drawn[:, None]

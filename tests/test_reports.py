@@ -38,7 +38,7 @@ def pages(tmp_path_factory, model):
     [
         ("evaluate", ["Comparison", "Boundaries", "Confidence", "Where the map is wrong", "The worst places"]),
         ("assess", ["The other is better", "around x 500008, y 4799994", "The commonest error is"]),
-        ("points", ["Areas", "do not publish", "The points, right and wrong"]),
+        ("points", ["Areas", "do not publish", "The points, right and wrong", "<td>500000.25</td>"]),
         ("bounds", ["val accuracy", "val mIoU"]),
     ],
 )

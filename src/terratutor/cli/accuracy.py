@@ -127,7 +127,7 @@ def assess(
 def sample(
     map: Map,
     output: Annotated[Path, Option("--output", "-o", help="The points to write: a .gpkg or .csv file.")],
-    points: Annotated[int, Option(help="How many in all.")] = 600,
+    points: Annotated[int | None, Option(help="How many in all; 100 a class and at least 500 by default.")] = None,
     at_least: Annotated[int, Option(help="The fewest in a class, as far as --points allows.")] = 50,
     unmapped: Unmapped = "",
     seed: Seed = 0,

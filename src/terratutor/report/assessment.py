@@ -13,9 +13,10 @@ from terratutor.report.pages import write_page
 from terratutor.report.pictures import display_bands, embed, photograph
 from terratutor.report.plots import RED, scatter
 from terratutor.scoring.confusion import Scores
-from terratutor.scoring.places import Overview, Place, Places
+from terratutor.scoring.places import Overview, Place, Places, Points
 
 _RIGHT = "#cfd6dd"
+_LISTED = 30
 
 
 class Subject(NamedTuple):
@@ -36,10 +37,22 @@ def write_assessment(path: Path, subject: Subject, scores: Scores, legend: Legen
         legend=legend,
         colours={"right": _RIGHT, "wrong": RED},
         scatter=places.points and scatter(places.points),
+        mistakes=_mistakes(places.points) if places.points else [],
         sheets=[(_share_wrong(item), _errors(*item.planes)) for item in places.worst_sheets()],
         all_sheets=places.sheets,
         worst=[(_caption(place, legend), _pictures(place, subject, legend)) for place in places.worst],
     )
+
+
+def _mistakes(points: Points) -> list[tuple[float, float, int, int]]:
+    """Some points of the commonest errors, to look up: x, y, and the indices of the true and the mapped class."""
+    wrong = [
+        (*xy, true, mapped)
+        for xy, true, mapped in zip(*(part.tolist() for part in points), strict=True)
+        if true != mapped
+    ]
+    counts = Counter(point[2:] for point in wrong)
+    return sorted(wrong, key=lambda point: (-counts[point[2:]], point[2:]))[:_LISTED]
 
 
 def _errors(reference: Indices, predicted: Indices) -> str:

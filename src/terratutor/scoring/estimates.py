@@ -108,3 +108,5 @@ class Areas(Estimates):
     """`ha`, or `px` for a map with no CRS."""
     accuracy: float | None
     classes: tuple[ClassArea, ...]
+    confusion: tuple[tuple[float, ...], ...] = ()
+    """As the scores' own, in shares of the map's area."""

@@ -61,7 +61,16 @@ class Sample:
             if mapped[index] or values["area"][index]
         ]
         overall = fields(values, intervals, ["accuracy"])
-        return Areas(probability_sample=probability_sample, unit=unit, classes=tuple(classes), **overall)
+        weights = self.sizes[self.strata] / np.bincount(self.strata)[self.strata]
+        matrix = np.zeros((len(self.legend),) * 2)
+        np.add.at(matrix, (self.reference, self.predicted), weights / weights.sum())
+        return Areas(
+            probability_sample=probability_sample,
+            unit=unit,
+            classes=tuple(classes),
+            confusion=matrix.tolist(),
+            **overall,
+        )
 
     def scores(self) -> Scores:
         """Those of the whole map. The counts in them stay those of the points."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from terratutor import progress
 from terratutor.data.cache import Cache
-from terratutor.data.spec import Data
+from terratutor.data.spec import Data, split_words
 from terratutor.data.survey import FIRST_LOOK, Survey, spread
 from terratutor.errors import InputError, listing, nearest
 from terratutor.geo.companions import pair
@@ -62,7 +62,8 @@ def bounds(
     """
     _check_doubt(share, width, mask)
     _check_search(classifier, rounds, pixels, penalty, tolerance, seed)
-    names = [os.fspath(name) for name in ([features] if isinstance(features, str | os.PathLike) else features)]
+    given = map(os.fspath, [features] if isinstance(features, str | os.PathLike) else features)
+    names = [name for text in given for name in ([text] if Path(text).exists() else split_words(text))]
     sources = {name: identify(name) for name in names}
     if not sources:
         raise InputError("--features is empty. Give a model file, bands, autoencoder or imagenet.")

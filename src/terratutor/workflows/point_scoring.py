@@ -11,9 +11,10 @@ from terratutor.data.labels import Labels
 from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.data.points import ReferencePoints
 from terratutor.data.vocabulary import IGNORED, Vocabulary, key_of
-from terratutor.errors import InputError
+from terratutor.errors import InputError, listing
 from terratutor.geo.grid import apply
 from terratutor.scoring.confusion import Scores
+from terratutor.scoring.estimates import Areas
 from terratutor.scoring.places import Points
 from terratutor.scoring.strata import Sample
 from terratutor.scoring.tally import Tally
@@ -95,10 +96,10 @@ def score_points(visited: Visited, tally: Tally, source: str, probability_sample
     counts = {"have no class": int((~checked).sum()), "lie where the map has none": int((checked & ~covered).sum())}
     notes = [f"{count:,} of {len(used):,} points {why}, and were left out." for why, count in counts.items() if count]
     areas = sample.areas(visited.mapped, subject.unit, random)
-    return scores.model_copy(update={"areas": areas}).noting(*notes, *_thin_strata(sample)), points
+    return scores.model_copy(update={"areas": areas}).noting(*notes, *_cautions(sample, areas)), points
 
 
-def _thin_strata(sample: Sample) -> list[str]:
+def _cautions(sample: Sample, areas: Areas) -> list[str]:
     drawn, shares = np.bincount(sample.strata, minlength=len(sample.sizes)), sample.sizes / sample.sizes.sum()
     notes = []
     if missed := shares[drawn == 0].sum():
@@ -107,4 +108,7 @@ def _thin_strata(sample: Sample) -> list[str]:
         notes.append(
             f"{thin} of the strata have under {_FEW_POINTS} points, so the areas' intervals may be too narrow."
         )
+    flawless = [item.name for item in areas.classes if item.users_accuracy == 1 and item.producers_accuracy == 1]
+    if flawless:
+        notes.append(f"No point shows an error in {listing(flawless, 5)}, so the intervals there are too narrow.")
     return notes

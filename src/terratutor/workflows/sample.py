@@ -20,6 +20,7 @@ from terratutor.scoring.questions import Values
 from terratutor.scoring.strata import allocate
 
 MAX_POINTS = 100_000
+_USUAL_POINTS = 500
 
 
 class Stratum(NamedTuple):
@@ -41,7 +42,7 @@ def sample(
     map: PathLike,
     output: PathLike,
     *,
-    points: int = 600,
+    points: int | None = None,
     at_least: int = 50,
     unmapped: Values = (),
     seed: int = 0,
@@ -50,12 +51,14 @@ def sample(
     """Draw random points within each class of a map, for a person to check and `assess` to read.
 
     Classes get points in proportion to their size, but each `at_least` so many, as far as `points` allows.
+    Left out, `points` is twice that for each class, and no fewer than 500.
     """
     path = Path(output)
     if path.suffix.lower() not in (".gpkg", ".csv"):
         raise InputError(f"{path} is no name for a file of points. End it in .gpkg or .csv.")
-    if not 2 <= points <= MAX_POINTS or not 2 <= at_least <= MAX_POINTS:
-        raise InputError(f"--points is {points} and --at-least {at_least}. Give numbers from 2 to {MAX_POINTS:,}.")
+    for flag, count in (("--points", points), ("--at-least", at_least)):
+        if count is not None and not 2 <= count <= MAX_POINTS:
+            raise InputError(f"{flag} is {count}. Give a number from 2 to {MAX_POINTS:,}.")
     if seed < 0:
         raise InputError(f"--seed is {seed}. Give a number from 0 up.")
     subject = ClassMap.open(os.fspath(map))
@@ -67,8 +70,9 @@ def sample(
         side = Side(MAP, subject.source, subject.files.values_in(subject.parts()), keys_of(unmapped))
         legend, (vocabulary,), _ = match([side])
         pixels, areas = subject.census(vocabulary)
-        if not (present := np.count_nonzero(areas)):
+        if not (present := int(np.count_nonzero(areas))):
             raise InputError(f"{subject.source} holds only nodata. Check the file, and --unmapped.")
+        points = points or min(max(2 * at_least * present, _USUAL_POINTS), MAX_POINTS)
         if points < 2 * present:
             raise InputError(f"--points is {points}, for {present} classes. Give at least {2 * present}.")
         counts = allocate(pixels.sum(axis=0), points, at_least)
