@@ -178,3 +178,22 @@ def write_flair(root, hidden=False):
 def unit(names):
     """Bands that scaling leaves as they are."""
     return [Band(name=name, mean=0, std=1, low=0, high=1) for name in names]
+
+
+def dates(seed=0, height=48, width=64):
+    """Two images, where they differ, and the classes of each: a fifth of the squares of `patches` change."""
+    (before, old), other = patches(height, width, seed), patches(height, width, seed + 50)[1]
+    chosen = np.kron(np.random.default_rng(seed).random((height // 8, width // 8)) < 0.3, np.ones((8, 8), bool))
+    new = np.where(chosen, other, old)
+    noise = np.random.default_rng(seed + 1).integers(-9, 10, before.shape)
+    later = (0.8 * COLOURS[new].transpose(2, 0, 1) + 30 + noise).astype(np.uint8)
+    return before, later, (old != new).astype(np.uint8), np.stack([old, new])
+
+
+def two_dates(folder, keys=None, **split):
+    """The usual pair and its data set file. `split` holds other keys of `train`."""
+    for name, values in zip(("before", "after", "labels"), dates(), strict=False):
+        write(folder / f"{name}.tif", values)
+    train = {"before": "before.tif", "after": "after.tif", "labels": "labels.tif"} | split
+    (folder / "dataset.yaml").write_text(yaml.safe_dump({"train": train, **(keys or {})}))
+    return folder / "dataset.yaml"

@@ -79,6 +79,8 @@ def show_card(card: "Card") -> None:
     show(f"Network: {architecture.network}" + (f" on {architecture.encoder}" if architecture.encoder else ""))
     show(f"Bands: {', '.join(card.band_names)}")
     show(_pixel_size(card.pixel_size))
+    if card.threshold:
+        show(f"Threshold: {card.threshold:.3f}")
     for key in ("data", "method", "preset", "seed", "imported_from"):
         if key in card.provenance:
             show(f"{key.replace('_', ' ').capitalize()}: {card.provenance[key]}")

@@ -8,17 +8,27 @@ from typing import Any
 
 from terratutor.data.dataset import Dataset, Split
 from terratutor.data.holdout import hold_out
-from terratutor.data.labels import Labels
+from terratutor.data.labels import LabelFiles, Labels
 from terratutor.data.layouts import Layout, Listed, from_lists, read_lists, read_root
 from terratutor.data.legend import Legend
 from terratutor.data.sources import Opened, open_context, open_split
 from terratutor.data.spec import SPLITS, ClassSpec, Data, DataSpec, OneScene, SplitSpec
 from terratutor.data.spec_file import read_yaml
 from terratutor.data.split_list import is_split_list
+from terratutor.data.transitions import CHANGE
 from terratutor.data.vector_labels import VectorLabels
-from terratutor.data.vocabulary import IGNORED, Vocabulary, find_classes, key_of, make_vocabulary, spelling
+from terratutor.data.vocabulary import (
+    IGNORED,
+    Vocabulary,
+    change_vocabulary,
+    find_classes,
+    key_of,
+    make_vocabulary,
+    spelling,
+)
 from terratutor.errors import InputError, Problems, listing, nearest
 from terratutor.geo.bands import missing
+from terratutor.geo.dates import after, both_dates, is_after, undated
 from terratutor.geo.files import RASTER_SUFFIXES, locate
 from terratutor.geo.grid import MAX_ENLARGEMENT
 from terratutor.schema import parse
@@ -47,12 +57,23 @@ def open_dataset(data: Data, *, known: Legend | None = None, problems: Problems 
 
     inputs: tuple[str, ...] = ()
     privileged: tuple[str, ...] = ()
-    vocabulary = None
+    vocabulary = cover = None
+    dated = [name for name, item in opened.items() if item.imagery.images.sheets[0].standardised]
+    if dated and (single := [name for name in opened if name not in dated]):
+        raise InputError(f"{source}: `{dated[0]}` has two dates, and `{single[0]}` one. Give it `before` and `after`.")
     with gathered.gathering():
         inputs, privileged = _roles(spec, next(iter(opened.values())), source)
     with gathered.gathering():
-        opened = _give_one_class(opened, spec, source)
-        vocabulary = make_vocabulary(spec.classes or _found(opened, spec, known, source), spec, source)
+        if dated:  # `classes` are then those of the land cover
+            opened = _give_one_class(opened, {c.code: ClassSpec(name=c.name) for c in CHANGE.classes}, source)
+            vocabulary = change_vocabulary(spec.ignore)
+            if files := [own for item in opened.values() for own in item.cover if own]:
+                cover = make_vocabulary(spec.classes or _found(files, [], spec, None, source), spec, source)
+        else:
+            opened = _give_one_class(opened, spec.classes, source)
+            files = [item.labels for item in opened.values() if item.labels]
+            backgrounds = [item.spec.background.value for item in opened.values() if item.spec.background]
+            vocabulary = make_vocabulary(spec.classes or _found(files, backgrounds, spec, known, source), spec, source)
     if vocabulary is None or not inputs:
         gathered.refuse()
     assert vocabulary is not None
@@ -65,11 +86,15 @@ def open_dataset(data: Data, *, known: Legend | None = None, problems: Problems 
         with gathered.gathering():
             _check_sheets(item, inputs, pixel_size)
             labels = _labels(item, vocabulary, source)
-            splits[name] = Split(name, replace(item.imagery, context=context), labels, pixel_size, item.spec.date)
+            dates = tuple(Labels(own, cover) if own and cover else None for own in item.cover)
+            imagery = replace(item.imagery, context=context)
+            splits[name] = Split(name, imagery, labels, pixel_size, item.spec.date, cover=dates)
     if problems is None or not splits:
         gathered.refuse()
     tags = next(iter(opened.values())).tags
-    dataset = Dataset(source, inputs, privileged, tags, vocabulary.legend, pixel_size, splits)
+    dataset = Dataset(
+        source, inputs, privileged, tags, vocabulary.legend, pixel_size, splits, cover=cover.legend if cover else None
+    )
     if "train" in splits and not spec.val and "val" not in listed:
         with gathered.gathering():
             dataset = hold_out(dataset)
@@ -107,7 +132,9 @@ def _read_keys(data: Data) -> tuple[str, Path, DataSpec, dict[str, Listed]]:
 def _roles(spec: DataSpec, first: Opened, source: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The input and the privileged bands, spelt as the imagery spells them."""
     sheet = first.imagery.images.sheets[0]
-    names = {name.casefold(): name for name in (*(spec.bands or sheet.names), *first.imagery.layers)}
+    names = {
+        name.casefold(): name for name in (*(both_dates(spec.bands, sheet.names) or sheet.names), *first.imagery.layers)
+    }
     problems = Problems()
     for key in ("privileged", "inputs"):
         for band in missing(getattr(spec, key), list(names)):
@@ -116,17 +143,28 @@ def _roles(spec: DataSpec, first: Opened, source: str) -> tuple[tuple[str, ...],
                 f"{nearest(band, names.values())} Or name them with `bands`, or add it under `layers`."
             )
     problems.refuse()
-    privileged = tuple(names[band.casefold()] for band in spec.privileged)
-    inputs = tuple(names[band.casefold()] for band in spec.inputs)
+    privileged, inputs = (
+        both_dates([names[band.casefold()] for band in given], list(names.values()))
+        for given in (spec.privileged, spec.inputs)
+    )
     if both := set(inputs) & set(privileged):
         raise InputError(f"{source}: {listing(both)} is in `inputs` and in `privileged`. Keep it in one.")
     inputs = inputs or tuple(name for name in names.values() if name not in privileged)
+    if sheet.standardised:  # an image's band that one date lacks is left out, unless it was asked for
+        lone = [name for name in undated(sheet.names) if missing([name, after(name)], sheet.names)]
+        inputs = inputs if spec.inputs else tuple(band for band in inputs if undated([band])[0] not in lone)
+        if not any(map(is_after, inputs)):
+            raise InputError(
+                f"{sheet.path} and its later image share no band: {listing(sheet.names)}. Name them with `bands`."
+            )
     if not inputs:
         raise InputError(f"{source}: every band is privileged. Leave at least one to map from.")
     return inputs, privileged
 
 
-def _give_one_class(opened: dict[str, Opened], spec: DataSpec, source: str) -> dict[str, Opened]:
+def _give_one_class(
+    opened: dict[str, Opened], stated: Mapping[int, ClassSpec] | None, source: str
+) -> dict[str, Opened]:
     """Features with no `field` are all of one class: the one that is not the background."""
     result = dict(opened)
     for name, item in opened.items():
@@ -139,7 +177,7 @@ def _give_one_class(opened: dict[str, Opened], spec: DataSpec, source: str) -> d
                 "of the ground is: background: {class: 0}."
             )
         background = key_of(item.spec.background.value)
-        classes = spec.classes or {2 if background == "1" else 1: ClassSpec()}
+        classes = stated or {2 if background == "1" else 1: ClassSpec()}
         others = [code for code, c in classes.items() if background not in (str(code), key_of(c.name))]
         if len(others) != 1:
             raise InputError(f"{source}: `{name}.labels` may be any of {listing(others)}. Add its `field`.")
@@ -147,13 +185,12 @@ def _give_one_class(opened: dict[str, Opened], spec: DataSpec, source: str) -> d
     return result
 
 
-def _found(opened: Mapping[str, Opened], spec: DataSpec, known: Legend | None, source: str) -> dict[int, ClassSpec]:
-    values: dict[str, ClassSpec] = {}
-    for item in opened.values():
-        if item.spec.background:
-            values.setdefault(spelling(item.spec.background.value), ClassSpec(name="background"))
-        if item.labels:
-            values = item.labels.values() | values
+def _found(
+    files: Sequence[LabelFiles], backgrounds: Sequence[object], spec: DataSpec, known: Legend | None, source: str
+) -> dict[int, ClassSpec]:
+    values = {spelling(value): ClassSpec(name="background") for value in backgrounds}
+    for own in files:
+        values = own.values() | values
     ignored = {key_of(value) for value in spec.ignore}
     return find_classes({v: hint for v, hint in values.items() if key_of(v) not in ignored}, known, source)
 

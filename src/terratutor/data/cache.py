@@ -60,6 +60,16 @@ class Cache:
                 del self._mapped[next(iter(self._mapped))]
             return decoded
 
+    def cover(self, chunk: Chunk) -> Indices:
+        """(2, height, width): the land cover of each date, which few networks learn."""
+        path = self.folder / f"{chunk.name}-cover.npy"
+        with self._lock:
+            with contextlib.suppress(OSError, ValueError, EOFError):
+                return np.asarray(np.load(path, mmap_mode="r"))
+            cover = self.dataset.decode_cover(chunk)
+            self._store({path: cover})
+            return cover
+
     def _paths(self, chunk: Chunk) -> list[Path]:
         return [self.folder / f"{chunk.name}-{part}.npy" for part in Decoded._fields]
 
@@ -72,12 +82,15 @@ class Cache:
     def _decode(self, chunk: Chunk) -> Decoded:
         values, labels = self.dataset.decode(chunk)
         decoded = Decoded(_narrowed(values), labels)
+        self._store(dict(zip(self._paths(chunk), decoded, strict=True)))
+        return decoded
+
+    def _store(self, arrays: dict[Path, NDArray[Any]]) -> None:
         with contextlib.suppress(OSError):  # the cache only saves time, so its disk may be full or read-only
-            if self._make_room(decoded.values.nbytes + labels.nbytes + 256):
-                for path, array in zip(self._paths(chunk), decoded, strict=True):
+            if self._make_room(sum(array.nbytes + 128 for array in arrays.values())):
+                for path, array in arrays.items():
                     with atomic(path, durable=False) as draft:
                         np.save(draft, array)
-        return decoded
 
     def _make_room(self, size: int) -> bool:
         if time.monotonic() - self._measured > 60:  # other processes write here too

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ from terratutor.outputs import fingerprint
 CHUNK_SIDE = 1024
 _PROBES = 16
 _UNSCORED = ("train", "unlabelled")
+
+Task = Literal["land-cover", "change"]
 
 
 class Chunk(NamedTuple):
@@ -45,6 +47,8 @@ class Split:
     labels: Labels | None
     pixel_size: float | None
     date: str | None = None
+    cover: tuple[Labels | None, ...] = ()
+    """For change: the land cover of each date."""
     share: float = 1.0
     """Of its labelled chunks, in one fixed random draw."""
     _statistics: dict[str, tuple[Band, ...]] = field(default_factory=dict, init=False)
@@ -137,6 +141,12 @@ class Dataset:
     splits: Mapping[str, Split]
     notes: tuple[str, ...] = ()
     """What was decided for the user."""
+    cover: Legend | None = None
+    """For change: the classes of the land cover, where that has labels."""
+
+    @property
+    def task(self) -> Task:
+        return "change" if self.first_sheet.standardised else "land-cover"
 
     @property
     def bands(self) -> tuple[str, ...]:
@@ -183,6 +193,12 @@ class Dataset:
         labels[gaps_in(values[: len(self.inputs)])] = UNKNOWN
         return values, labels
 
+    def decode_cover(self, chunk: Chunk) -> Indices:
+        """(2, height, width): the land cover of each date."""
+        split = self.splits[chunk.split]
+        sheet, grid = split.place(chunk)
+        return np.stack([replace(split, labels=own).reference(sheet, grid) for own in split.cover or (None, None)])
+
     def held_out(self, chunk: Chunk) -> NDArray[np.bool_]:
         """The ground in a chunk that will be scored, and so must not be learnt from in any way."""
         own = self.splits[chunk.split]
@@ -209,14 +225,18 @@ class Dataset:
         """Every file that the data set reads."""
         found = [self.source]
         for split in self.splits.values():
-            found += split.imagery.paths() + (split.labels.files.paths() if split.labels else [])
+            found += split.imagery.paths() + [
+                p for own in (split.labels, *split.cover) if own for p in own.files.paths()
+            ]
         return found
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any file or key that changes a pixel or a label."""
         splits = [
-            fingerprint(name, split.imagery.identity(), split.labels and split.labels.identity())
+            fingerprint(
+                name, split.imagery.identity(), *(own and own.identity() for own in (split.labels, *split.cover))
+            )
             for name, split in self.splits.items()
         ]
         return fingerprint(self.inputs, self.privileged, self.pixel_size, splits)

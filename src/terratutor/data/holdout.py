@@ -34,7 +34,15 @@ def hold_out(dataset: Dataset) -> Dataset:
     features = _whole_features(train, train.labels)
     shapes, note = features or _blocks(train, train.labels, dataset.source)
     grounds = {name: Ground(shapes, name == "val", features is not None) for name in ("train", "val")}
-    splits = {n: replace(train, name=n, labels=replace(train.labels, ground=g)) for n, g in grounds.items()}
+    splits = {
+        name: replace(
+            train,
+            name=name,
+            labels=replace(train.labels, ground=ground),
+            cover=tuple(own and replace(own, ground=ground) for own in train.cover),
+        )
+        for name, ground in grounds.items()
+    }
     others = {name: split for name, split in dataset.splits.items() if name != "train"}
     return replace(dataset, splits=splits | others, notes=(*dataset.notes, note))
 

@@ -34,8 +34,16 @@ _DFC2015 = (
     ("boat", "#ff00ff"),
     ("water", "#000080"),
 )
+_HRSCD = (
+    ("artificial", "#d8412f"),
+    ("agricultural", "#e9cf4a"),
+    ("forest", "#1d7a34"),
+    ("wetland", "#7fc6c9"),
+    ("water", "#1f66c1"),
+)
 
 _LEGENDS = {
+    "hrscd": {code: {"name": name, "color": colour} for code, (name, colour) in enumerate(_HRSCD, 1)},
     "flair": {code: {"name": name, "color": colour} for code, (name, colour, _) in enumerate(_FLAIR, 1)},
     "flair-hub": dict(sorted((code, {"name": name, "color": colour}) for name, colour, code in _FLAIR)),
     "dfc2015": {code: {"name": name, "color": colour} for code, (name, colour) in enumerate(_DFC2015, 1)},

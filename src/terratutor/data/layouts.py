@@ -1,4 +1,4 @@
-"""Public data sets as they lie on disk: FLAIR #1 and #2, FLAIR-HUB and the Data Fusion Contest 2015."""
+"""Public data sets as they lie on disk: FLAIR #1 and #2, FLAIR-HUB, HRSCD and the Data Fusion Contest 2015."""
 
 import os
 import re
@@ -19,6 +19,10 @@ from terratutor.geo.imagery import Layer
 _FLAIR = re.compile(r"(IMG|MSK)_(\d+)\.tiff?$", re.IGNORECASE)
 _HUB = re.compile(r"(D\w+-\d{4})_(AERIAL_RGBI|DEM_ELEV|AERIAL_LABEL-COSIA)_([^/\\]+)\.tiff?$", re.IGNORECASE)
 _DFC = re.compile(r"(BE_ORTHO_\d+|label|[^/\\]*dsm[^/\\]*?)_(\d{6}_\d{5})[^/\\]*$", re.IGNORECASE)
+_HRSCD = re.compile(
+    r"(images_20(?:06|12)|labels_change|labels_land_cover_20(?:06|12))[/\\].*?(\d\d)-\d{4}-(\d{4}-\d{4})[^/\\]*$",
+    re.IGNORECASE,
+)
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|val(?:id|idation)?|test)(?![a-z])", re.IGNORECASE)
 
 _FLAIR_2_VALIDATION = {"004", "014", "029", "031", "058", "066", "067", "077"}
@@ -41,6 +45,9 @@ class Listed:
     images: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     heights: dict[str, str] = field(default_factory=dict)
+    after: dict[str, str] = field(default_factory=dict)
+    cover: tuple[dict[str, str], dict[str, str]] = field(default_factory=lambda: ({}, {}))
+    """For change: each image's later one, and the land cover of the two dates."""
     terrain_band: int | None = None
     """Where the height files hold a terrain model too, to take from their first band."""
 
@@ -70,10 +77,12 @@ def read_root(root: Path) -> Layout:
         return read_lists(lists[0]) if len(lists) == 1 else _hub({"train": files})
     if any(_FLAIR.search(file) for file in files):
         return _flair(root, files)
+    if any(_HRSCD.search(file.removeprefix(str(root))) for file in files):
+        return _hrscd(root, files)
     if any(Path(file).name.upper().startswith("BE_ORTHO_") for file in files):
         return _dfc(files)
     raise InputError(
-        f"{root} is no known layout (FLAIR, FLAIR-HUB, Data Fusion Contest 2015). "
+        f"{root} is no known layout (FLAIR, FLAIR-HUB, HRSCD, Data Fusion Contest 2015). "
         "Give a data set file, or --images and --labels."
     )
 
@@ -157,6 +166,22 @@ def _dfc(files: Sequence[str]) -> Layout:
         splits[name].add(kinds["be"], kinds.get("la"), kinds.get("dsm"))
     privileged = ("height",) if any(split.heights for split in splits.values()) else ()
     return Layout({"bands": FLAIR_BANDS[:3], "privileged": privileged, "classes": "dfc2015"}, splits)
+
+
+def _hrscd(root: Path, files: Sequence[str]) -> Layout:
+    """It has no official split."""
+    train, matches = Listed(), [(f, m) for f in files if (m := _HRSCD.search(f.removeprefix(str(root))))]
+    for kinds in _grouped((m[2] + m[3], m[1].lower(), file) for file, m in matches):
+        if {"images_2006", "images_2012"} <= set(kinds):
+            image = kinds["images_2006"]
+            train.add(image, kinds.get("labels_change"))
+            train.after[image] = kinds["images_2012"]
+            for cover, year in zip(train.cover, (2006, 2012), strict=True):
+                if file := kinds.get(f"labels_land_cover_{year}"):
+                    cover[image] = file
+    if not train.images:
+        raise InputError(f"{root} has no tile in both images_2006 and images_2012. Fetch both; they come apart.")
+    return Layout({"bands": FLAIR_BANDS[:3], "classes": "hrscd", "ignore": (0,)}, {"train": train})
 
 
 def _grouped(files: Iterable[tuple[str, str, str]]) -> list[dict[str, str]]:

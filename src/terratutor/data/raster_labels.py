@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from terratutor.data.legend import MAX_CLASSES, UNKNOWN, Indices
 from terratutor.data.spec import ClassSpec
-from terratutor.data.vocabulary import IGNORED, Vocabulary, spelling
+from terratutor.data.vocabulary import IGNORED, Vocabulary, key_of, spelling
 from terratutor.errors import InputError
 from terratutor.geo.companions import Companions
 from terratutor.geo.grid import Grid
@@ -73,7 +73,7 @@ def _distinct(raster: Raster, grid: Grid) -> tuple[list[str], NDArray[np.intp]]:
 def _decode(raster: Raster, grid: Grid, vocabulary: Vocabulary) -> NDArray[np.float32]:
     """Class indices, with NaN where the file has no data."""
     nodata = raster.nodata[0]
-    if len(raster.data_bands) == 1 and nodata is not None and vocabulary.index(nodata) not in (None, IGNORED):
+    if len(raster.data_bands) == 1 and vocabulary.indices.get(key_of(nodata), IGNORED) != IGNORED:
         raise InputError(
             f"{raster.path} declares {spelling(nodata)} as nodata, but the legend has it as a class. "
             "Add it to `ignore`, or clear the file's nodata: gdal_edit -unsetnodata."

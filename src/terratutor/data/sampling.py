@@ -24,6 +24,9 @@ _CROPS_PER_VISIT = 4
 SHEET_LABELS = "sheet_labels"
 """Beside a series: the labels of the whole sheet, at four to each of the series' pixels."""
 
+COVER_LABELS = "cover_labels"
+"""For change: (2, side, side), the land cover of each date."""
+
 _RARE = 0.005
 """Classes rarer than this share are favoured no further: a few stray pixels should not fill every batch."""
 
@@ -81,6 +84,7 @@ class Sampler:
     context: Inputs = field(default_factory=dict)
     in_turn: bool = False
     """Take one crop of each chunk before any gets a second, as an epoch over patches does."""
+    cover: bool = False
 
     def batch(self, seed: int, step: int, size: int) -> Crops:
         random = np.random.default_rng([seed, step])
@@ -94,8 +98,14 @@ class Sampler:
         crops = Crops(np.empty(shape, np.float32), np.empty((size, self.side, self.side), np.uint8), {})
         offsets = random.integers(self.side, size=(size, 2)).tolist()
         order = random.permutation(size)
+        if self.cover:
+            crops.context[COVER_LABELS] = np.empty((size, 2, self.side, self.side), np.uint8)
         for at, (chunk, row, col), (down, across) in zip(order, spots, offsets, strict=True):
-            self._cut(self._decoded(chunk), row - down, col - across, crops.values[at], crops.labels[at])
+            decoded, corner = self._decoded(chunk), (row - down, col - across)
+            self._cut(decoded.values, corner, crops.values[at], np.nan)
+            self._cut(decoded.labels, corner, crops.labels[at], UNKNOWN)
+            if self.cover:
+                self._cut(self.cache.cover(chunk), corner, crops.context[COVER_LABELS][at], UNKNOWN)
         if self.context:
             known = {chunk: self._context(chunk) for chunk in dict.fromkeys(spot[0] for spot in spots)}
             rows = [known[spots[at][0]] for at in np.argsort(order)]
@@ -122,14 +132,13 @@ class Sampler:
             return decoded._replace(labels=np.load(self.taught[chunk].path, mmap_mode="r"))
         return decoded
 
-    def _cut(self, decoded: Decoded, row: int, col: int, values: NDArray[Any], labels: Indices) -> None:
-        height, width = decoded.labels.shape
+    def _cut(self, source: NDArray[Any], corner: tuple[int, int], crop: NDArray[Any], outside: float) -> None:
+        (height, width), (row, col) = source.shape[-2:], corner
         row, col = max(min(row, height - self.side), 0), max(min(col, width - self.side), 0)
         window = Window(row, col, self.side, self.side) & Window(0, 0, height, width)
-        if window.size < labels.size:
-            values[:], labels[:] = np.nan, UNKNOWN
-        values[:, : window.height, : window.width] = decoded.values[:, *window.slices]
-        labels[: window.height, : window.width] = decoded.labels[window.slices]
+        if window.size < self.side**2:
+            crop[:] = outside
+        crop[..., : window.height, : window.width] = source[..., *window.slices]
 
     def _draw_unread(self, random: np.random.Generator, count: int) -> Iterator[Spot]:
         for start in range(0, count, _CROPS_PER_VISIT):

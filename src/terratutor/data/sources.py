@@ -16,6 +16,7 @@ from terratutor.data.vector_labels import VectorLabels
 from terratutor.errors import InputError, Problems, listing
 from terratutor.geo.bands import missing, numbered, open_sheets, own_names, with_names
 from terratutor.geo.companions import ByName, pair
+from terratutor.geo.dates import pair_dates
 from terratutor.geo.files import find_rasters, locate
 from terratutor.geo.imagery import Imagery, Layer, Mask, SheetData
 from terratutor.geo.mosaic import Mosaic, Sheet
@@ -33,6 +34,8 @@ class Opened:
     tags: tuple[str | None, ...]
     labels: LabelFiles | None
     surveyed: Shapes | None
+    cover: tuple[LabelFiles | None, ...] = ()
+    """The land cover of each of two dates."""
 
 
 def open_split(spec: SplitSpec, listed: Listed | None, bands: Sequence[str], base: Path) -> Opened:
@@ -43,6 +46,13 @@ def open_split(spec: SplitSpec, listed: Listed | None, bands: Sequence[str], bas
     with problems.gathering():
         imagery = open_imagery(images, spec.layers, spec.mask, base)
     with problems.gathering():
+        partners = listed.after if listed else {}
+        if later := list(partners.values()) or (spec.after and find_rasters(_located(spec.after, base))):
+            pairs = pair_dates(images.sheets, _named(open_sheets(later), bands), imagery.mask, partners)
+            imagery = imagery.only(pairs)
+    with problems.gathering():
+        cover = [_open_labels(own, images, base) if own else None for own in (spec.labels_before, spec.labels_after)]
+    with problems.gathering():
         if spec.labels:
             labels = _open_labels(spec.labels, images, base)
     with problems.gathering():
@@ -52,7 +62,11 @@ def open_split(spec: SplitSpec, listed: Listed | None, bands: Sequence[str], bas
     if listed:
         imagery = replace(imagery, layers={**listed.layers(), **imagery.layers})
         labels = labels or (RasterLabels(ByName(listed.labels)) if listed.labels else None)
-    return Opened(spec, imagery, tuple(own_names(sheets[0])), labels, surveyed)
+        cover = [
+            own or (RasterLabels(ByName(files)) if files else None)
+            for own, files in zip(cover, listed.cover, strict=True)
+        ]
+    return Opened(spec, imagery, tuple(own_names(sheets[0])), labels, surveyed, tuple(cover) if any(cover) else ())
 
 
 def open_imagery(images: Mosaic, layers: Mapping[str, LayerSpec], mask: MaskSpec | None, base: Path) -> Imagery:

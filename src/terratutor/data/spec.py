@@ -84,15 +84,26 @@ class BackgroundSpec(Schema):
 class SplitSpec(Schema):
     images: Paths
     """Rasters, or one split list: a CSV file with an image and its labels on each row."""
+    after: Paths | None = None
+    """The later images, for change. The earlier ones are `images`, which may then be written `before`."""
     layers: dict[Text, LayerSpec] = Field(default_factory=dict, max_length=MAX_BANDS)
     labels: LabelSpec | None = None
+    labels_before: LabelSpec | None = None
+    labels_after: LabelSpec | None = None
     mask: MaskSpec | None = None
     background: BackgroundSpec | None = None
     date: Text | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
-        return {"images": value} if isinstance(value, str) else value
+        if not isinstance(value, Mapping):
+            return {"images": value} if isinstance(value, str) else value
+        given = {str(key).strip().lower().replace("-", "_") for key, item in value.items() if item is not None}
+        if {"before", "images"} <= given:
+            raise ValueError("it has `before` and `images`, which are one key. Keep one.")
+        if "after" not in given and (stray := given & {"before", "labels_before", "labels_after"}):
+            raise ValueError(f"it has `{min(stray)}` and no `after`. Add the later images.")
+        return {"images" if str(key).strip().lower() == "before" else key: item for key, item in value.items()}
 
 
 class ClassSpec(Schema):

@@ -12,7 +12,7 @@ _TOPS = {"0-1": 1, "8-bit": 255, "16-bit": 10_000}
 
 def storage(imagery: Imagery, sheet: Sheet, band: str) -> str | None:
     """The type of a band's values, for `Band.dtype`."""
-    if imagery.layer(band) or band.casefold() not in map(str.casefold, sheet.names):
+    if sheet.standardised or imagery.layer(band) or band.casefold() not in map(str.casefold, sheet.names):
         return None
     raster = sheet.locate(band)[0]
     return "float32" if raster.scaling else raster.dtype

@@ -3,11 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from terratutor.data.legend import MAX_CLASSES, LandClass, Legend, pick_colour
 from terratutor.data.spec import ClassSpec, DataSpec
+from terratutor.data.transitions import CHANGE
 from terratutor.errors import InputError, listing
 
 IGNORED = 254
@@ -33,9 +34,11 @@ class Vocabulary:
     """From each known value's key to a class index, or to `IGNORED`."""
     found: bool
     """Whether the legend comes from the labels themselves."""
+    rest: int | None = None
+    """The index of every other value, where none is refused."""
 
     def index(self, value: object) -> int | None:
-        return self.indices.get(key_of(value))
+        return self.indices.get(key_of(value), self.rest)
 
     def refuse_strays(self, path: str, strays: Mapping[str, int], unit: str) -> None:
         if strays:
@@ -75,6 +78,12 @@ def make_vocabulary(classes: Mapping[int, ClassSpec], spec: DataSpec, source: st
     scored = [kept[own[key_of(value)]] for value in spec.scored] or kept
     legend = Legend(classes=tuple(kept), scored=tuple(entry.code for entry in scored))
     return Vocabulary(legend, own | merged | dict.fromkeys(ignored, IGNORED), found=not spec.classes)
+
+
+def change_vocabulary(ignore: Sequence[object]) -> Vocabulary:
+    """0 is no change, and anything else is change, unless it is ignored."""
+    none = dict.fromkeys(("0", "#000000", "false", "no", "none", "no change", "unchanged"), 0)
+    return Vocabulary(CHANGE, dict.fromkeys(map(key_of, ignore), IGNORED) | none | {"change": 1}, found=True, rest=1)
 
 
 def _entries(classes: Mapping[int, ClassSpec]) -> Iterator[LandClass]:

@@ -66,7 +66,7 @@ class ByName:
 
     def over(self, sheets: Sequence[Sheet]) -> Mosaic:
         paired = [sheet for sheet in sheets if sheet.path in self.partners]
-        return Mosaic.of([_laid_on(self._open(self.partners[sheet.path]), sheet) for sheet in paired])
+        return Mosaic.of([laid_on(self._open(self.partners[sheet.path]), sheet) for sheet in paired])
 
     def may_cover(self, sheet: Sheet, grid: Grid) -> bool:
         return sheet.path in self.partners
@@ -124,9 +124,15 @@ def pair_names(images: Sequence[str], others: Sequence[str]) -> dict[str, str]:
         lambda path: words(f"{Path(path).parent.parent.name} {Path(path).parent.name} {stem(path)}"),
     ]
     best: dict[str, str] = {}
-    for key in keys:
-        left, right = _unique(images, key), _unique(others, key)
-        best = max(best, {left[k]: right[k] for k in left if k in right}, key=len)
+
+    def own_words(paths: Sequence[str]) -> Callable[[str], object]:
+        """Less those that all have, such as a year."""
+        common = set.intersection(*(set(words(stem(path))) for path in paths))
+        return lambda path: tuple(word for word in words(stem(path)) if word not in common)
+
+    for ours, theirs in [*((key, key) for key in keys), (own_words(images), own_words(others))]:
+        left, right = _unique(images, ours), _unique(others, theirs)
+        best = max(best, {left[k]: right[k] for k in left if k in right and k != ()}, key=len)
     return best
 
 
@@ -137,7 +143,7 @@ def _unique(paths: Sequence[str], key: Callable[[str], object]) -> dict[object, 
     return {name: group[0] for name, group in groups.items() if len(group) == 1}
 
 
-def _laid_on(raster: Raster, sheet: Sheet) -> Raster:
+def laid_on(raster: Raster, sheet: Sheet) -> Raster:
     """Unless both have coordinates, the companion covers exactly its image."""
     own, image = raster.grid, sheet.grid
     if own.placed and image.placed:

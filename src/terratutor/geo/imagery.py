@@ -75,7 +75,7 @@ class Imagery:
         return bool(self.layers or self.mask) or not any(
             (window := sheet.grid.lattice_window(grid)) is not None
             and window & sheet.grid.window == window
-            and not any(raster.may_have_gaps for raster in sheet.rasters)
+            and not sheet.may_have_gaps
             for sheet in self.images.touching(grid)
         )
 

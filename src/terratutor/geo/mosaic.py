@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import shapely
@@ -20,6 +20,7 @@ _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 class Sheet:
     """One piece of ground with named bands: a file, or a file for each band."""
 
+    standardised: ClassVar[bool] = False
     rasters: tuple[Raster, ...]
 
     @property
@@ -34,6 +35,10 @@ class Sheet:
     @property
     def names(self) -> list[str]:
         return [name for raster in self.rasters for name in raster.names if name and name != ALPHA]
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return any(raster.may_have_gaps for raster in self.rasters)
 
     def locate(self, band: str) -> tuple[Raster, int]:
         """The file that holds a band, whatever its letter case, and the band's index there."""

@@ -14,6 +14,7 @@ from terratutor.mapping.runtime import Engine, Logits, Runtime
 from terratutor.mapping.upsampling import ringed, softmax, upsample
 from terratutor.model.card import Card, Geometry
 from terratutor.model.file import Model, damaged
+from terratutor.scoring.threshold import log_odds
 
 Predictor = Callable[[Pixels, Place], Logits]
 """Takes the ensemble's bands, with no NaN, on sides that its geometry allows."""
@@ -38,7 +39,7 @@ class Ensemble:
             )
         first = self.models[0]
         for model in self.models[1:]:
-            if model.card.legend.meanings != first.card.legend.meanings:
+            if model.card.legend.meanings != first.card.legend.meanings or model.card.cover != first.card.cover:
                 raise InputError(f"{model.path} has other classes than {first.path}. Join models of one legend.")
             sizes = model.card.pixel_size, first.card.pixel_size
             if not same_scale(*sizes):
@@ -78,7 +79,7 @@ class Ensemble:
         )
 
     def identity(self) -> object:
-        return [model.identity() for model in self.models], self.temperatures, self.flips
+        return [model.identity() for model in self.models], self.temperatures, self.flips, self.card.threshold
 
     def open(self, engines: Sequence[Engine], threads: int, streams: int) -> Predictor:
         names, stride = [name.casefold() for name in self.band_names], self.geometry.stride
@@ -91,10 +92,22 @@ class Ensemble:
         def predict(pixels: Pixels, place: Place) -> Logits:
             if len(views) == 1:
                 return members[0](pixels, place, ())
-            total = sum(softmax(member(pixels, place, axes)) for member, axes in views)
+            total = sum(_softmaxes(member(pixels, place, axes), self.card.heads) for member, axes in views)
             return np.asarray(np.log(np.maximum(total / len(views), np.float32(1e-20))))
 
         return predict
+
+
+def _softmaxes(logits: Logits, heads: Sequence[int]) -> Logits:
+    parts = [softmax(part) for part in np.split(logits, np.cumsum(heads[:-1], dtype=int), axis=-1)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def at_threshold(logits: Logits, threshold: float | None) -> Logits:
+    """The logits of a change network, shifted so that change wins just where its probability passes the threshold."""
+    if threshold is None:
+        return logits
+    return np.asarray(logits - (np.arange(logits.shape[-1]) == 1) * np.float32(log_odds(threshold)))
 
 
 def run_flipped(run: Runtime, pixels: Pixels, context: Arrays, axes: tuple[int, ...]) -> Logits:
@@ -116,7 +129,8 @@ class _Member:
         card = self._model.card
         own = pixels if self._bands == list(range(len(pixels))) else pixels[self._bands]
         logits = run_flipped(self._run, own, read_context(card.inputs, place), flipped)
-        if logits.shape != (*(side // card.geometry.stride for side in pixels.shape[1:]), len(card.legend)):
+        if logits.shape != (*(side // card.geometry.stride for side in pixels.shape[1:]), sum(card.heads)):
             raise damaged(self._model.path, "its graph does not match its card")
+        logits = at_threshold(logits, card.threshold)
         logits = logits if self._temperature == 1 else logits / self._temperature
         return logits if self._factor == 1 else upsample(ringed(logits), self._factor, self._factor)

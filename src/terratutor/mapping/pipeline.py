@@ -70,6 +70,8 @@ class Piece(NamedTuple):
     classes: Indices
     percents: NDArray[np.uint8] | None
     """(classes, height, width) probabilities, where they were asked for."""
+    cover: Sequence[Indices] = ()
+    """Each date's land cover, where a change model gives it."""
 
 
 @dataclass
@@ -83,6 +85,7 @@ class _Work:
     gaps: NDArray[np.bool_] | None = None
     """On the map's grid; None where there are none."""
     logits: Logits | None = None
+    cover: Sequence[Logits] = ()
     sheets: Sequence[tuple[Sheet, NDArray[np.bool_] | None]] = ()
     """To run the network for, each with the cells of `box` that it shows; None for all."""
 
@@ -93,6 +96,7 @@ class Pipeline:
         self._streams = 1 if few_tiles else min(threads, 2)
         self.plan = plan
         self._predict: Predictor = plan.ensemble.open(plan.engines, threads, self._streams)
+        self._heads = np.cumsum(plan.ensemble.card.heads[:-1], dtype=int)
         self._names = plan.ensemble.band_names
         self._means = np.array([band.mean for band in plan.ensemble.bands], np.float32)[:, None, None]
 
@@ -113,6 +117,8 @@ class Pipeline:
             blender = Blender(self.plan.tiling.overlap // self.plan.tiling.stride)
             for work in running:
                 blender.blend(work.logits, work.tile.row, work.tile.col)
+                if work.logits is not None:
+                    work.logits, *work.cover = np.split(work.logits, self._heads, axis=-1)
                 yield work.tile, self._finish(work, percents)
 
     def _read(self, tile: Tile) -> _Work:
@@ -160,7 +166,7 @@ class Pipeline:
 
     def _infer(self, work: _Work) -> _Work:
         if work.pixels is not None and work.box:
-            logits, window, box = self._logits(work, work.pixels, work.box), work.tile.window, work.box
+            logits, window, box = self._run_network(work, work.pixels, work.box), work.tile.window, work.box
             rest = [
                 (box.row, window.height - box.row - box.height),
                 (box.col, window.width - box.col - box.width),
@@ -169,13 +175,13 @@ class Pipeline:
             work.pixels, work.logits = None, np.pad(logits, padding, mode="edge") if padding.any() else logits
         return work
 
-    def _logits(self, work: _Work, pixels: Pixels, box: Window) -> Logits:
+    def _run_network(self, work: _Work, pixels: Pixels, box: Window) -> Logits:
         """A model that takes a sheet's metadata or series is run for each sheet, on its part and a margin."""
         job, tiling = work.tile.job, self.plan.tiling
         grid = job.model_grid.crop(work.tile.window).crop(box)
         if work.sheets[0][1] is None:
             return self._predict(pixels, Place(job.imagery, work.sheets[0][0], grid))
-        shape = (box.height // tiling.stride, box.width // tiling.stride, len(self.plan.ensemble.card.legend))
+        shape = (box.height // tiling.stride, box.width // tiling.stride, sum(self.plan.ensemble.card.heads))
         logits, margin = np.zeros(shape, np.float32), math.ceil(tiling.overlap / tiling.multiple) * tiling.multiple
         for sheet, cells in work.sheets:
             assert cells is not None
@@ -195,7 +201,8 @@ class Pipeline:
         logits = _with_ring(work.logits, cells)
         down, across = (stride * parts for parts in job.refinement)
         rows, cols = job.picks(kept, 0), job.picks(kept, 1)
-        classes = _pick(upsample_classes(logits, down, across), rows, cols)
+        heads = (logits, *(_with_ring(date, cells) for date in work.cover))
+        classes, *cover = (_pick(upsample_classes(head, down, across), rows, cols) for head in heads)
         percents = None
         if wants_percents:
             percents = np.empty((logits.shape[-1], *classes.shape), np.uint8)
@@ -205,10 +212,11 @@ class Pipeline:
                 strip = upsample(logits[row : row + step + 2], down, across)[rows[here] - row * down][:, cols]
                 percents[:, here] = np.rint(100 * softmax(strip)).transpose(2, 0, 1)
         if work.gaps is not None:
-            classes[work.gaps] = UNKNOWN
+            for indices in (classes, *cover):
+                indices[work.gaps] = UNKNOWN
             if percents is not None:
                 percents[:, work.gaps] = NO_PERCENT
-        return Piece(target, classes, percents)
+        return Piece(target, classes, percents, cover)
 
 
 def _tiles(tasks: Iterable[Task]) -> Iterator[Tile]:

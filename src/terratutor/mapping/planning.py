@@ -15,7 +15,7 @@ _MOST_CACHED = 300 << 20
 
 def choose_tiling(ensemble: Ensemble, engines: Sequence[Engine], jobs: Sequence[Job]) -> Tiling:
     geometry = ensemble.geometry
-    values = len(ensemble.bands) + round(len(ensemble.card.legend) / geometry.stride**2)
+    values = len(ensemble.bands) + round(sum(ensemble.card.heads) / geometry.stride**2)
     precision = "int8" if all(engine.precision == "int8" for engine in engines) else "fp32"
     enlargement = max(max(job.ratios) for job in jobs)
     tiling = Tiling.choose(geometry, values, precision, enlargement)

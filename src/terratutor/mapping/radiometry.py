@@ -10,6 +10,7 @@ import numpy as np
 from terratutor.data.statistics import Band
 from terratutor.data.value_range import check_range, storage
 from terratutor.errors import InputError
+from terratutor.geo.dates import is_after
 from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import MAX_ENLARGEMENT, Window
 from terratutor.geo.imagery import Imagery
@@ -28,6 +29,8 @@ def check_imagery(
     imagery: Imagery, bands: Sequence[Band], pixel_size: float | None, match: bool = False
 ) -> Adjustment | None:
     """Refuse imagery that the model cannot map, and warn of drift. With `match`, return what undoes it."""
+    if (first := imagery.images.sheets[0]).standardised and not any(is_after(band.name) for band in bands):
+        raise InputError(f"{first.path} is one of two dates, and the model maps land cover. Give a change model.")
     groups = defaultdict(list)
     for sheet in imagery.images.sheets:
         if min(sheet.grid.ratios_to(pixel_size)) < 1 / MAX_ENLARGEMENT:

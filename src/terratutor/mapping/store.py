@@ -13,18 +13,18 @@ from pathlib import Path
 
 import numpy as np
 
-from terratutor.data.legend import Legend
 from terratutor.geo.cog import write_cog, write_part
 from terratutor.geo.grid import Grid, Window
 from terratutor.mapping.pipeline import Piece, Pipeline, Task, Tile
 from terratutor.mapping.products import PRODUCTS
 from terratutor.mapping.tiling import Block
+from terratutor.model.card import Card
 
 
 @dataclass(frozen=True)
 class Store:
     folder: Path
-    legend: Legend
+    card: Card
     products: tuple[str, ...]
 
     def has_block(self, name: str, block: Block) -> bool:
@@ -55,10 +55,10 @@ class Store:
         first, last = pieces[0].window, pieces[-1].window
         strip = first._replace(width=last.col + last.width - first.col)
         for name in self.products:
-            style = PRODUCTS[name].style(self.legend)
+            style = PRODUCTS[name].style(self.card)
             values = np.full((len(style.descriptions), strip.height, strip.width), style.nodata, style.dtype)
             for piece in pieces:
-                values[:, *piece.window.within(strip).slices] = PRODUCTS[name].encode(piece, self.legend)
+                values[:, *piece.window.within(strip).slices] = PRODUCTS[name].encode(piece, self.card)
             write_part(folder / f"{name}_{'_'.join(map(str, strip))}.tif", values)
 
     def write_maps(self, name: str, grid: Grid, paths: Mapping[str, Path], threads: int) -> None:
@@ -68,8 +68,8 @@ class Store:
         scratch = self._draft()
         for product, path in paths.items():
             files = sorted((self.folder / name).glob(f"*/{product}_*.tif"))
-            parts = [(file, Window(*map(int, file.stem.split("_")[1:]))) for file in files]
-            write_cog(path, grid, PRODUCTS[product].style(self.legend), parts, scratch, threads)
+            parts = [(file, Window(*map(int, file.stem.split("_")[-4:]))) for file in files]
+            write_cog(path, grid, PRODUCTS[product].style(self.card), parts, scratch, threads)
         (self.folder / f"{name}.done").touch()
         shutil.rmtree(scratch)
         shutil.rmtree(self.folder / name, ignore_errors=True)

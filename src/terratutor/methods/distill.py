@@ -59,7 +59,7 @@ class Distil(Method):
         if more or not student:
             raise InputError(f"--set distill.student is '{own.student}', which has stages. Choose a method of one.")
         teachers = _teachers(roles, settings)
-        if own.representation and teachers[0].architecture.plain != student.architecture.plain:
+        if own.representation and teachers[0].architecture.plain.with_(siamese=False) != student.architecture.plain:
             raise InputError("--set distill.representation compares like features. Give the teacher the same network.")
         if own.weight or own.representation:
             student = replace(student, lesson=partial(_under_teachers, student))

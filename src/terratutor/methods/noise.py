@@ -56,18 +56,23 @@ class Noise(Method):
     def _zero_out(self, network: Network, level: float) -> None:
         """Section 3.8.4: a new random share of the first layer's weights for the privileged bands, in each step."""
         self._readers = self._readers or _first_layers(network)
+        _, bands = next(network.body.cores(network.band_names))
+        columns = [at for at, band in enumerate(bands) if band in network.architecture.absent]
         for layer in self._readers:
-            weights = layer.weight[:, len(network.bands) :]
-            weights.mul_(torch.rand_like(weights) >= level)
+            layer.weight[:, columns] *= torch.rand_like(layer.weight[:, columns]) >= level
 
 
+@torch.enable_grad()
 def _first_layers(network: Network) -> list[nn.Conv2d]:
-    """The convolutions that are given the image itself."""
-    core, bands = next(network.body.cores(network.band_names))
-    image, found = torch.rand(1, len(bands), core.multiple, core.multiple, device=network.mean.device), []
+    """The convolutions whose input depends on no weight, and so is the image."""
+    (core, _), count = (
+        next(network.body.cores(network.band_names)),
+        len(network.bands) + len(network.architecture.absent),
+    )
+    image, found = torch.zeros(1, count, core.multiple, core.multiple, device=network.mean.device), []
 
     def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        if isinstance(layer, nn.Conv2d) and torch.equal(inputs[0], image):
+        if isinstance(layer, nn.Conv2d) and not inputs[0].requires_grad:
             found.append(layer)
 
     hooks = [layer.register_forward_pre_hook(note) for layer in core.modules() if isinstance(layer, nn.Conv2d)]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from terratutor.data.context import IMAGE, INPUTS, METADATA, OF_SHEETS, SERIES
+from terratutor.data.dataset import Task
 from terratutor.data.legend import Legend
 from terratutor.data.statistics import Band
 from terratutor.errors import listing
@@ -27,6 +28,8 @@ Word = Annotated[str, StringConstraints(pattern=r"^[\w.+-]{1,100}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^[\w.+-]{1,100}(:\w{1,100})?$")]
 """A name in a catalogue, or a plug-in's `module:Class`."""
 
+STRATEGY_42 = "strategy-4.2"
+
 Fusion = Literal["late", "scaled", "mid"]
 StandIn = Literal["salt-and-pepper", "normal", "zero", "multi-decoder", "two-step", "one-step"]
 
@@ -36,6 +39,8 @@ class Architecture(Schema):
     encoder: Word | None = None
     library: Literal["timm", "smp"] = "timm"
     """Whose catalogue the encoder's name is from."""
+    siamese: bool = False
+    """Whether it reads two dates."""
     absent: tuple[str, ...] = Field((), max_length=MAX_BANDS)
     stand_in: StandIn | None = None
     """The privileged bands that it learnt with and maps without, and what it has in their place."""
@@ -56,7 +61,7 @@ class Architecture(Schema):
     @property
     def plain(self) -> "Architecture":
         """Without what a method adds."""
-        return Architecture(network=self.network, encoder=self.encoder, library=self.library)
+        return Architecture(network=self.network, encoder=self.encoder, library=self.library, siamese=self.siamese)
 
     def with_(self, **changes: Any) -> "Architecture":
         return self.model_validate(self.model_dump() | changes)
@@ -83,7 +88,7 @@ class Geometry(Schema):
 
 class Card(Schema):
     format: int = FORMAT
-    task: Literal["land-cover"] = "land-cover"
+    task: Task = "land-cover"
     architecture: Architecture
     inputs: dict[str, Annotated[tuple[Band, ...], Field(min_length=1, max_length=MAX_BANDS)]]
     """Each input's bands, with the statistics that scale them."""
@@ -96,6 +101,10 @@ class Card(Schema):
     """The side of the training crops."""
     geometry: Geometry
     legend: Legend
+    threshold: float | None = Field(None, gt=0, lt=1)
+    """For change: the network's probability from which a pixel is mapped as changed."""
+    cover: Legend | None = None
+    """The classes of a change model that also maps each date's land cover."""
     scores: dict[str, Scores] = Field(default_factory=dict)
     temperature: float = Field(1.0, ge=0.01, le=100)
     """Divides the logits, so that the probabilities mean what they say."""
@@ -113,7 +122,14 @@ class Card(Schema):
         context = [name for name in OF_SHEETS if name in self.inputs]
         if context != architecture.context or bool(architecture.absent) != bool(architecture.stand_in):
             raise ValueError("its architecture does not fit its inputs.")
+        if (self.threshold or self.cover or self.task == "change") and len(self.legend) != 2:
+            raise ValueError("it maps change, and has other than two classes.")
         return self
+
+    @property
+    def heads(self) -> list[int]:
+        """The number of classes in each part of the logits."""
+        return [len(self.legend), *[len(self.cover or ())] * (2 if self.cover else 0)]
 
     @property
     def bands(self) -> tuple[Band, ...]:

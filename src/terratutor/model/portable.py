@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 from terratutor.data.context import IMAGE, NOISE
 from terratutor.model.card import LOGITS, Card
 from terratutor.model.file import FP32, Model, damaged
+from terratutor.scoring.threshold import log_odds
 
 OUTPUT = "probabilities"
 TILE = 512
@@ -23,16 +24,26 @@ def portable_graph(model: Model) -> bytes:
     except DecodeError:
         raise damaged(model.path, "its graph cannot be read") from None
     graph, stride = proto.graph, card.geometry.stride
-    graph.initializer.append(numpy_helper.from_array(np.array([1, 1, stride, stride], np.float32), "to_pixels"))
-    graph.initializer.append(numpy_helper.from_array(np.array(card.temperature, np.float32), "temperature"))
+    classes = np.arange(len(card.legend), dtype=np.int64)
+    numbers = {
+        "shift": (classes == 1) * log_odds(card.threshold or 0.5),
+        "temperature": card.temperature,
+        "to_pixels": [1, 1, stride, stride],
+    }
+    graph.initializer.append(numpy_helper.from_array(classes, "classes"))
+    graph.initializer.extend(numpy_helper.from_array(np.array(v, np.float32), name) for name, v in numbers.items())
     graph.node.extend(
         [
-            helper.make_node("Div", [LOGITS, "temperature"], ["calibrated"]),
+            helper.make_node("Gather", [LOGITS, "classes"], ["own_logits"], axis=3),
+            helper.make_node("Sub", ["own_logits", "shift"], ["shifted"]),
+            helper.make_node("Div", ["shifted", "temperature"], ["calibrated"]),
             helper.make_node("Transpose", ["calibrated"], ["coarse_logits"], perm=[0, 3, 1, 2]),
             helper.make_node("Resize", ["coarse_logits", "", "to_pixels"], ["fine_logits"], mode="linear"),
             helper.make_node("Softmax", ["fine_logits"], [OUTPUT], axis=1),
         ]
     )
+    if card.task == "change":
+        _standardise(graph)
     if NOISE in card.inputs:
         _make_own_noise(graph, len(card.inputs[NOISE]))
     shape: list[str | int] = ["batch", len(card.legend), "height", "width"]
@@ -40,6 +51,13 @@ def portable_graph(model: Model) -> bytes:
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in _metadata(card).items()})
     content: bytes = proto.SerializeToString()
     return content
+
+
+def _standardise(graph: onnx.GraphProto) -> None:
+    """The reader standardises each date for a change network. Here each band of the given image is."""
+    for node in graph.node:
+        node.input[:] = ["standardised" if name == IMAGE else name for name in node.input]
+    graph.node.insert(0, helper.make_node("MeanVarianceNormalization", [IMAGE], ["standardised"], axes=[2, 3]))
 
 
 def _make_own_noise(graph: onnx.GraphProto, bands: int) -> None:

@@ -51,7 +51,7 @@ def stac_item(card: Card, file_name: str) -> dict[str, Any]:
     ]
     properties = {
         "datetime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "description": f"Land cover from raw {', '.join(card.band_names)}.",
+        "description": f"{card.task.replace('-', ' ').capitalize()} from raw {', '.join(card.band_names)}.",
         **({"gsd": card.pixel_size} if card.pixel_size else {}),
         "mlm:name": name,
         "mlm:architecture": " ".join(filter(None, (card.architecture.network, card.architecture.encoder))),

@@ -14,18 +14,20 @@ from torch import nn
 from terratutor.data.context import IMAGE, Inputs
 from terratutor.errors import InputError, nearest
 from terratutor.geo.bands import RGB
-from terratutor.model.card import Architecture
+from terratutor.geo.dates import undated
+from terratutor.model.card import STRATEGY_42, Architecture
 from terratutor.model.file import WEIGHTS, Model, damaged
 from terratutor.networks import smp
+from terratutor.networks.change import Siamese, Strategy42
 from terratutor.networks.fcn import Fcn8s
 from terratutor.networks.fusion import Fused
-from terratutor.networks.light import Fine, Light, Pixel
+from terratutor.networks.light import Fine, Light, Pixel, Sharp
 from terratutor.networks.network import Body, Network
 from terratutor.networks.stand_ins import Generating, MultiDecoder, Withheld
 from terratutor.networks.unetformer import UNetFormer
 from terratutor.plugins import find_plugin, is_loaded, is_plugin
 
-_OURS = {"light": Light, "fine": Fine, "pixel": Pixel, "fcn8s": Fcn8s, "unetformer": UNetFormer}
+_OURS = {"light": Light, "sharp": Sharp, "fine": Fine, "pixel": Pixel, "fcn8s": Fcn8s, "unetformer": UNetFormer}
 NETWORKS = (*_OURS, *smp.NAMES, "dpt")
 
 
@@ -33,7 +35,7 @@ def build_core(architecture: Architecture, bands: int, classes: int, **weights: 
     """The plain network, with nothing that a method adds."""
     name, encoder = architecture.network, architecture.encoder or ""
     if name not in NETWORKS and not is_plugin(name):
-        raise InputError(f"The network '{name}' is unknown. {nearest(name, NETWORKS)}")
+        raise InputError(f"The network '{name}' is unknown. {nearest(name, (*NETWORKS, STRATEGY_42))}")
     if encoder:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         import timm
@@ -45,16 +47,24 @@ def build_core(architecture: Architecture, bands: int, classes: int, **weights: 
     return (_OURS.get(name) or find_plugin(name, Body))(bands, classes, encoder, **weights)
 
 
-def build_network(architecture: Architecture, inputs: Inputs, classes: int) -> Network:
-    bands, absent, kind = len(inputs[IMAGE]), architecture.absent, architecture.stand_in
+def _build_plain(architecture: Architecture, bands: Sequence[str], classes: int, **weights: Any) -> Body:
+    if architecture.siamese:
+        return Siamese(build_core(architecture, len(undated(bands)), classes, **weights), bands)
+    return build_core(architecture, len(bands), classes, **weights)
+
+
+def build_network(architecture: Architecture, inputs: Inputs, classes: int, cover_classes: int = 0) -> Network:
+    bands, absent, kind = [band.name for band in inputs[IMAGE]], architecture.absent, architecture.stand_in
+    if architecture.network == STRATEGY_42:
+        return Network(Strategy42(bands, classes, cover_classes), inputs, architecture)
     counts = [len(absent)] if architecture.one_head else [1] * len(absent)
-    build = partial(build_core, architecture, bands)
-    read = bands + (0 if kind == "multi-decoder" else len(absent))
-    body = build_core(architecture, read, classes)
+    build = partial(_build_plain, architecture, bands)
+    read = bands if kind == "multi-decoder" else [*bands, *absent]
+    body = _build_plain(architecture, read, classes)
     if kind == "multi-decoder":
         body = MultiDecoder(body, build, counts)
     if widths := {name: len(inputs[name]) for name in architecture.context}:
-        body = Fused(body, read, classes, widths, architecture.fusion)
+        body = Fused(body, len(read), classes, widths, architecture.fusion)
     if kind == "two-step":
         body = Generating(body, MultiDecoder(build(classes), build, counts), absent, two_steps=True)
     elif kind == "one-step":
@@ -65,10 +75,12 @@ def build_network(architecture: Architecture, inputs: Inputs, classes: int) -> N
     return Network(body, inputs, architecture)
 
 
-def new_network(architecture: Architecture, inputs: Inputs, classes: int, pretrained: bool | Path) -> Network:
+def new_network(
+    architecture: Architecture, inputs: Inputs, classes: int, pretrained: bool | Path, cover_classes: int = 0
+) -> Network:
     """`pretrained` is whether to fetch the encoder's ImageNet weights, or a file that holds them."""
     try:
-        network = build_network(architecture, inputs, classes)
+        network = build_network(architecture, inputs, classes, cover_classes)
     except InputError:
         raise
     except (RuntimeError, ValueError, TypeError, KeyError) as error:
@@ -88,7 +100,7 @@ def _imagenet(architecture: Architecture, classes: int, source: bool | Path) -> 
     local = {"pretrained_cfg_overlay": {"file": str(source)}} if isinstance(source, Path) else {}
     logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier that it leaves out
     try:
-        return build_core(architecture, len(RGB), classes, pretrained=True, **local)
+        return _build_plain(architecture, RGB, classes, pretrained=True, **local)
     except Exception as error:  # the hub, HTTP and torch each have errors of their own
         place = f"read from {source}" if local else "downloaded"
         raise InputError(
@@ -135,7 +147,8 @@ def load_network(model: Model) -> Network:
             f"{model.path} has the network '{name}', and a model file is not let import code. If you trust it, "
             f"import that module first, or name it: --set distill.teacher_network={name}."
         )
-    network = build_network(card.architecture, card.inputs, len(card.legend))
+    network = build_network(card.architecture, card.inputs, len(card.legend), len(card.cover or ()))
+    network.threshold = card.threshold
     try:
         network.body.load_state_dict(safetensors.torch.load(model.part(WEIGHTS)))
     except (RuntimeError, safetensors.SafetensorError):

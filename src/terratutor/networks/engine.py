@@ -8,10 +8,9 @@ import torch
 from numpy.typing import NDArray
 
 from terratutor.mapping.runtime import Logits, Runtime
-from terratutor.model.card import LOGITS
 from terratutor.model.file import Model
 from terratutor.networks.catalogue import load_network
-from terratutor.networks.network import Network
+from terratutor.networks.network import Network, all_logits
 
 
 def runtime_of(network: Network, half: torch.dtype | None) -> Runtime:
@@ -22,10 +21,10 @@ def runtime_of(network: Network, half: torch.dtype | None) -> Runtime:
         tensors = {name: torch.from_numpy(array).to(device) for name, array in inputs.items()}
         with torch.inference_mode():
             with torch.autocast(device.type, half, enabled=half is not None):
-                logits = network(tensors)[LOGITS]
+                logits = all_logits(network(tensors))
             if half and not logits.isfinite().all():  # float16 overflows where float32 does not
-                logits = network(tensors)[LOGITS]
-            return np.asarray(logits[0].permute(1, 2, 0).float().contiguous().cpu())
+                logits = all_logits(network(tensors))
+            return np.asarray(logits[0].float().contiguous().cpu())
 
     return run
 

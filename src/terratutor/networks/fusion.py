@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from terratutor.data.context import IMAGE, METADATA, SERIES
 from terratutor.data.series import PATCH_SIDE, SIDE
 from terratutor.model.card import LOGITS
-from terratutor.networks.network import DEEPEST, Body, Named, Wrapper
+from terratutor.networks.network import DEEPEST, Body, Named, Wrapper, channels_of
 from terratutor.networks.utae import Utae
 
 SERIES_LOGITS = "series_logits"
@@ -44,10 +44,7 @@ class Fused(Wrapper):
         super().__init__(inner)
         self.fusion = fusion
         self.register_buffer("shares", torch.ones(classes))
-        with torch.no_grad():
-            image = torch.zeros(1, bands, 2 * inner.multiple, 2 * inner.multiple)
-            channels = [0 if level is image else level.shape[1] for level in inner.eval().encode(image)]
-        inner.train()
+        channels = channels_of(inner, bands)
         if fusion:
             self.code = nn.Sequential(nn.Linear(widths[METADATA], 128), nn.ReLU(), nn.Linear(128, _CODE), nn.ReLU())
             self.by_metadata = _Excitation(_CODE, channels) if fusion == "mid" else nn.Linear(_CODE, classes)

@@ -16,11 +16,12 @@ class Light(Body):
     The encoder's last stage would add to the cost and the reach, and gained no accuracy at equal time.
     """
 
-    stride, multiple = 4, 16
+    stride, multiple, width = 4, 16, 64
 
-    def __init__(self, bands: int, classes: int, encoder: str, width: int = 64, **weights: Any) -> None:
+    def __init__(self, bands: int, classes: int, encoder: str, **weights: Any) -> None:
         super().__init__()
-        self.encoder, channels = timm_encoder(encoder, bands, (4, 8, 16), **weights)
+        width, strides = self.width, [self.stride, 2 * self.stride, 4 * self.stride]
+        self.encoder, channels = timm_encoder(encoder, bands, strides, **weights)
         self.laterals = nn.ModuleList(conv_block(count, width, 1) for count in channels)
         self.head = nn.Sequential(conv_block(width, width, 3), nn.Conv2d(width, classes, 1))
 
@@ -32,6 +33,12 @@ class Light(Body):
         for level in finer:
             merged = functional.interpolate(merged, scale_factor=2.0, mode="nearest") + level
         return {LOGITS: self.head(merged)}
+
+
+class Sharp(Light):
+    """One level finer and shallower, for things a few pixels wide, such as change on satellite images."""
+
+    stride, multiple, width = 2, 8, 32
 
 
 class Pixel(Body):

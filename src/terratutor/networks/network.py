@@ -7,10 +7,13 @@ from torch import Tensor, nn
 
 from terratutor.data.context import IMAGE, SERIES, Inputs, blank_inputs
 from terratutor.data.statistics import Band
-from terratutor.model.card import Architecture
+from terratutor.model.card import LOGITS, Architecture
 
 DEEPEST = "deepest"
 """The output that holds the encoder's last feature map."""
+
+COVER = "cover"
+"""The output, of some change networks, that holds the land-cover logits of one date and then the other."""
 
 Named = dict[str, Tensor]
 
@@ -76,6 +79,7 @@ class Network(nn.Module):
     def __init__(self, body: Body, inputs: Inputs, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
+        self.threshold: float | None = None
         self.body, self.inputs = body, {name: tuple(bands) for name, bands in inputs.items()}
         axes = {name: blank.ndim - 2 - (name == SERIES) for name, blank in blank_inputs(inputs, 1).items()}
         self.scales = nn.ModuleDict({name: _Scale(bands, axes[name]) for name, bands in inputs.items()})
@@ -111,6 +115,21 @@ class Network(nn.Module):
         known = {name: torch.where(values.isnan(), 0, values) for name, values in scaled.items() if name != IMAGE}
         outputs: Named = self.body({**inputs, **scaled, **known})
         return outputs
+
+
+def all_logits(outputs: Named) -> Tensor:
+    """What mapping gets of a network's outputs, with the classes last, where choosing among them is fastest."""
+    logits = torch.cat([outputs[LOGITS], outputs[COVER]], dim=1) if COVER in outputs else outputs[LOGITS]
+    return logits.permute(0, 2, 3, 1)
+
+
+@torch.no_grad()
+def channels_of(body: Body, bands: int) -> list[int]:
+    """Of each of a body's feature maps; 0 for the image itself, which some encoders pass on."""
+    image = torch.zeros(1, bands, 2 * body.multiple, 2 * body.multiple)
+    channels = [0 if level is image else level.shape[1] for level in body.eval().encode(image)]
+    body.train()
+    return channels
 
 
 def conv_block(inputs: int, outputs: int, kernel: int, activation: type[nn.ReLU | nn.ReLU6] = nn.ReLU) -> nn.Sequential:

@@ -10,6 +10,7 @@ from matplotlib.image import imsave
 from numpy.typing import NDArray
 
 from terratutor.geo.bands import RGB
+from terratutor.geo.dates import after, is_after, undated
 from terratutor.geo.resampling import Pixels
 
 _TRUE_COLOUR = (RGB, ("r", "g", "b"), ("b4", "b3", "b2"), ("b04", "b03", "b02"))
@@ -22,6 +23,12 @@ def display_bands(names: Sequence[str]) -> list[str]:
         if all(name in by_folded for name in trio):
             return [by_folded[name] for name in trio]
     return list(names[:3]) if len(names) >= 3 else [names[0]]
+
+
+def display_dates(names: Sequence[str]) -> list[list[str]]:
+    """The bands to show for each date."""
+    dates = [[name for name in names if not is_after(name)], undated([name for name in names if is_after(name)])]
+    return [display_bands(dates[0]), *([[after(name) for name in display_bands(dates[1])]] if dates[1] else [])]
 
 
 def photograph(values: Pixels, limits: tuple[float, float] | None = None) -> NDArray[np.uint8]:

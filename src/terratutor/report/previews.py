@@ -16,7 +16,7 @@ from terratutor.data.legend import UNKNOWN, Indices, Legend
 from terratutor.geo.gdal import opened
 from terratutor.geo.raster import Raster
 from terratutor.outputs import atomic
-from terratutor.report.pictures import display_bands, photograph
+from terratutor.report.pictures import display_dates, photograph
 
 _LONGEST = 1600
 _PANEL = 720
@@ -34,7 +34,7 @@ def preview_labels(dataset: Dataset, chunks: Sequence[Chunk], path: Path) -> Non
     panels, shown = [], []
     for chunk in chunks:
         values, labels = dataset.decode(chunk)
-        picture = photograph(dataset.pick(values, display_bands(dataset.bands)))
+        picture = photograph(dataset.pick(values, display_dates(dataset.bands)[-1]))
         scale = max(labels.shape) / _PANEL
         shown_at = np.ix_(*(np.arange(0, side, scale).astype(int).clip(max=side - 1) for side in labels.shape))
         picture, labels = picture[shown_at], labels[shown_at]

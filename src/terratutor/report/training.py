@@ -28,7 +28,8 @@ class StageRecord(NamedTuple):
 
 class Example(NamedTuple):
     title: str
-    image: Pixels
+    images: Sequence[Pixels]
+    """One for each date."""
     labels: Indices
     prediction: Indices
 
@@ -55,7 +56,7 @@ def write_report(
     examples: Sequence[Example],
     generated: Sequence[Generated],
 ) -> None:
-    paint = card.legend.paint
+    paint, own = card.legend.paint, [(item.code, item.name) for item in card.legend.classes]
     write_page(
         path,
         "training.html",
@@ -63,11 +64,12 @@ def write_report(
         scores=scores,
         stages=stages,
         generated=generated,
+        alike=[stage for stage in stages if [(c.code, c.name) for c in stage.scores.classes] == own],
         curves=_curves(stages),
         examples=[
             (
                 item.title,
-                embed(photograph(item.image)),
+                [embed(photograph(image)) for image in item.images],
                 embed(paint(item.labels)),
                 embed(paint(item.prediction)),
             )

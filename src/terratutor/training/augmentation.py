@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from terratutor.geo.bands import RGB
+from terratutor.geo.dates import date_indices, is_after
 from terratutor.training.batch import Batch
 from terratutor.training.settings import Settings
 
@@ -23,7 +24,9 @@ def augment(batch: Batch, settings: Settings, random: np.random.Generator) -> Ba
             tensor[crops] = turn(tensor[crops])
 
     colours = [at for at, name in enumerate(batch.names) if name.casefold() in RGB]
-    if colours and settings.jitter:
+    if any(map(is_after, batch.names)):
+        _relight(batch, chosen(settings.jitter_chance), settings.jitter, random)
+    elif colours and settings.jitter:
         crops = chosen(settings.jitter_chance)
         factors = random.uniform(1 - settings.jitter, 1 + settings.jitter, (3, len(crops), 1, 1, 1))
         where = crops[:, None], torch.tensor(colours, device=crops.device)
@@ -38,6 +41,16 @@ def augment(batch: Batch, settings: Settings, random: np.random.Generator) -> Ba
         for tensor in (batch.values, batch.labels):
             tensor[crop][patch] = tensor[crop - 1][patch]
     return batch
+
+
+def _relight(batch: Batch, crops: Tensor, amount: float, random: np.random.Generator) -> None:
+    """A gain and an offset for each date's standardised bands, which differ a little from band to band."""
+    first, second = date_indices(batch.names)
+    for date in zip(*((one, other) for one, other in zip(first, second, strict=True) if one != other), strict=True):
+        shared, own = (random.uniform(-amount, amount, (2, len(crops), count, 1, 1)) for count in (1, len(date)))
+        gain, offset = torch.from_numpy(shared + 0.3 * own).to(batch.values)
+        where = crops[:, None], torch.tensor(date, device=crops.device)
+        batch.values[where] = batch.values[where] * (1 + gain) + offset
 
 
 def _jitter(colours: Tensor, brightness: Tensor, contrast: Tensor, saturation: Tensor) -> Tensor:

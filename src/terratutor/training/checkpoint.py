@@ -31,6 +31,7 @@ class Checkpoint:
     best_weights: dict[str, Tensor] | None = None
     best_scores: dict[str, Any] | None = None
     best_merit: float = 0.0
+    best_threshold: float | None = None
 
     @property
     def best_miou(self) -> float | None:

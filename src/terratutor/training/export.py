@@ -19,7 +19,7 @@ from terratutor.data.context import IMAGE, NOISE, Arrays
 from terratutor.errors import InputError
 from terratutor.mapping.runtime import import_onnxruntime
 from terratutor.model.card import LOGITS, Geometry
-from terratutor.networks.network import Network
+from terratutor.networks.network import Network, all_logits
 
 OPSET = 17
 _PROBE = 256
@@ -27,15 +27,12 @@ _REACH_SHARE = 0.9
 
 
 class _Graph(nn.Module):
-    """Logits with the classes last, where choosing among them is fastest."""
-
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        logits: Tensor = self.network(dict(zip(self.network.inputs, inputs, strict=True)))[LOGITS]
-        return logits.permute(0, 2, 3, 1)
+        return all_logits(self.network(dict(zip(self.network.inputs, inputs, strict=True))))
 
 
 def weights_of(network: Network) -> bytes:

@@ -15,18 +15,20 @@ from terratutor.data.dataset import Chunk
 from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.geo.grid import Window
 from terratutor.geo.resampling import gaps_in
-from terratutor.mapping.ensemble import FLIPS, run_flipped
+from terratutor.mapping.ensemble import FLIPS, at_threshold, run_flipped
 from terratutor.mapping.runtime import Logits
 from terratutor.mapping.upsampling import ringed, softmax, upsample, upsample_classes
 from terratutor.networks.engine import runtime_of
 from terratutor.networks.network import Network
 from terratutor.scoring.confusion import Confusion, Scores
+from terratutor.scoring.threshold import Odds
 
 
 class Verdict(NamedTuple):
     scores: Scores
     merit: float
     """The figure by which a stage's best weights are chosen."""
+    threshold: float | None = None
 
 
 class Prediction(NamedTuple):
@@ -36,6 +38,8 @@ class Prediction(NamedTuple):
     stride: int
     known: NDArray[np.bool_]
     """Where the chunk has all the bands that were needed."""
+    cover: Logits
+    """The logits of each date's land cover; most networks give none."""
 
     def classes(self) -> Indices:
         height, width = self.known.shape
@@ -44,8 +48,14 @@ class Prediction(NamedTuple):
 
     def probabilities(self) -> Logits:
         """(height, width, classes)."""
-        height, width = self.known.shape
-        return softmax(_enlarged(self.logits, self.stride)[:height, :width])
+        return softmax(self._at_pixels(self.logits))
+
+    def log_odds(self) -> Logits:
+        """(height, width): of the second class, change."""
+        return self._at_pixels(np.diff(self.logits))[..., 0]
+
+    def _at_pixels(self, logits: Logits) -> Logits:
+        return _enlarged(logits, self.stride)[: self.known.shape[0], : self.known.shape[1]]
 
 
 def _enlarged(logits: Logits, factor: int) -> Logits:
@@ -73,20 +83,21 @@ class Classifier:
             run = runtime_of(network.eval(), self.half)
             context = read_context(network.inputs, place._replace(grid=place.grid.crop(padded)))
             logits = np.mean([run_flipped(run, image, context, axes) for axes in FLIPS[: 4 if flips else 1]], axis=0)
-            views.append(_enlarged(logits, network.body.stride // stride))
-        return Prediction(np.mean(views, axis=0), stride, known)
-
-    def score(self, network: Network, chunks: Sequence[Chunk]) -> Scores:
-        return self.judge(network, chunks, "miou").scores
+            views.append(_enlarged(at_threshold(logits, network.threshold), network.body.stride // stride))
+        logits, cover = np.split(np.mean(views, axis=0), [len(dataset.legend)], axis=-1)
+        return Prediction(logits, stride, known, cover)
 
     def judge(self, network: Network, chunks: Sequence[Chunk], select: str) -> Verdict:
-        """The soft Dice score is summed over all the chunks, so that no batch size enters it."""
+        if select == "cover":
+            return self._judge_cover(network, chunks)
+        if self.cache.dataset.task == "change":
+            return self._judge_change(network, chunks)
         confusion, classes = Confusion(self.cache.dataset.legend), len(self.cache.dataset.legend)
         common, claimed = np.zeros((2, classes))
         for chunk in chunks:
             labels, prediction = self.cache.get(chunk).labels, self.predict([network], chunk)
             confusion.add(labels, prediction.classes())
-            if select == "dice":
+            if select == "dice":  # summed over all the chunks, so that no batch size enters it
                 scored = (labels != UNKNOWN) & prediction.known
                 shares, true = prediction.probabilities()[scored], labels[scored]
                 common += np.bincount(true, shares[np.arange(len(true)), true], classes)
@@ -94,4 +105,26 @@ class Classifier:
         scores, pixels = confusion.scores("val"), confusion.matrix.sum(axis=1)
         if select == "dice" and pixels.any():
             return Verdict(scores, float(np.mean(2 * common[pixels > 0] / (claimed + pixels)[pixels > 0])))
+        return Verdict(scores, scores.miou or 0)
+
+    def _judge_change(self, network: Network, chunks: Sequence[Chunk]) -> Verdict:
+        """At the network's best threshold."""
+        odds, confusion, network.threshold = Odds(), Confusion(self.cache.dataset.legend), None
+        for chunk in chunks:
+            labels, prediction = self.cache.get(chunk).labels, self.predict([network], chunk)
+            scored = (labels != UNKNOWN) & prediction.known
+            odds.add(prediction.log_odds()[scored], labels[scored] == 1)
+        threshold, confusion.matrix = odds.best()
+        scores = confusion.scores("val")
+        return Verdict(scores, scores.f1 or 0, threshold)
+
+    def _judge_cover(self, network: Network, chunks: Sequence[Chunk]) -> Verdict:
+        legend = self.cache.dataset.cover
+        assert legend is not None
+        confusion = Confusion(legend)
+        for chunk in chunks:
+            prediction = self.predict([network], chunk)
+            for labels, logits in zip(self.cache.cover(chunk), np.split(prediction.cover, 2, axis=-1), strict=True):
+                confusion.add(labels, prediction._replace(logits=logits).classes())
+        scores = confusion.scores("val")
         return Verdict(scores, scores.miou or 0)

@@ -128,13 +128,13 @@ class _Learner(lightning.LightningModule):
         progress.report(f"Training the {course.name}", done, "" if best is None else f"val mIoU {best:.3f}")
 
     def _validate(self, done: float) -> None:
-        state, (scores, merit) = self._state, self._course.validate(self.network)
+        state, (scores, merit, threshold) = self._state, self._course.validate(self.network)
         self.network.train()
         point = {"step": state.step, "progress": done, "seconds": self._course.clock()}
         state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
         state.losses = []
         if merit >= state.best_merit:  # of equals, the later
-            state.best_scores, state.best_merit = scores.model_dump(), merit
+            state.best_scores, state.best_merit, state.best_threshold = scores.model_dump(), merit, threshold
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
 
 

@@ -31,9 +31,10 @@ def first_network(
     if stage.model:
         network = _given(stage.model, dataset, survey)
     else:
-        parent = parent if parent and parent.architecture.plain == stage.architecture.plain else None
-        weights = pretrained and not parent and settings.pretrained
-        network = new_network(stage.architecture, _inputs(stage, dataset, survey), len(dataset.legend), weights)
+        architecture = stage.architecture.with_(siamese=dataset.task == "change")
+        parent = parent if parent and parent.architecture.plain == architecture.plain else None
+        inputs, weights = _inputs(stage, dataset, survey), pretrained and not parent and settings.pretrained
+        network = new_network(architecture, inputs, len(dataset.legend), weights, len(dataset.cover or ()))
         if parent:
             inherit(network, parent)
         train = survey.splits["train"]

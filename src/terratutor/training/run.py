@@ -99,7 +99,9 @@ class Run:
         classifier = Classifier(self.cache, half_precision(self.device, settings))
         if not stage.share:
             network.eval().requires_grad_(False)
-            return Trained(stage.name, network, 0, [], classifier.score(network.to(self.device), validation))
+            verdict = classifier.judge(network.to(self.device), validation, settings.select)
+            network.threshold = verdict.threshold
+            return Trained(stage.name, network, 0, [], verdict.scores)
         if not state.finished:
             lesson = stage.lesson(settings, earlier)
             teachers = [earlier[name].to(self.device) for name in stage.labelled_by]
@@ -123,6 +125,7 @@ class Run:
                 state.save(self.shared[stage.name])
         assert state.best_weights is not None
         network.load_state_dict(state.best_weights)
+        network.threshold = state.best_threshold
         scores = Scores.model_validate(state.best_scores)
         return Trained(stage.name, network.eval().requires_grad_(False), state.step, state.history, scores)
 
@@ -146,7 +149,9 @@ class Run:
         networks = [network, *(module for module in lesson.modules() if isinstance(module, Network))]
         context = {name: each.inputs[name] for each in networks for name in OF_SHEETS if name in each.inputs}
         in_turn = settings.draw == "in-turn"
-        return Sampler(self.cache, train, settings.crop, settings.balance, needs_all, taught, context, in_turn)
+        return Sampler(
+            self.cache, train, settings.crop, settings.balance, needs_all, taught, context, in_turn, lesson.needs_cover
+        )
 
     def _taught(
         self, stage: Stage, teachers: Sequence[Network], classifier: Classifier, allowance: Allowance

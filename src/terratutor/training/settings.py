@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from terratutor.data.spec import BandNames, split_words
 from terratutor.errors import InputError, nearest
-from terratutor.model.card import Architecture, Fusion, Name, Word
+from terratutor.model.card import STRATEGY_42, Architecture, Fusion, Name, Word
 from terratutor.schema import Schema, parse
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -155,7 +155,7 @@ class Settings(Schema):
 
 
 def _architecture(network: str, encoder: str | None) -> Architecture:
-    return Architecture(network=network, encoder=None if network == "pixel" else encoder)
+    return Architecture(network=network, encoder=None if network in ("pixel", STRATEGY_42) else encoder)
 
 
 _UNET = {"network": "unet", "encoder": "efficientnet_b4.ra2_in1k"}
@@ -194,6 +194,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+_CHANGE_VIEWS: dict[str, Any] = {"balance": 0.5, "cutmix": 0, "jitter": 0.2, "jitter_chance": 1}
+
+
 @dataclass(frozen=True)
 class Supply:
     """What there is to learn from, which the defaults adapt to."""
@@ -202,6 +205,7 @@ class Supply:
     labelled: float
     ground: float
     """Counts of the labelled pixels, and of all that training may draw on."""
+    change: bool = False
 
     @property
     def sparse(self) -> bool:
@@ -214,10 +218,13 @@ class Supply:
     @property
     def few_spectra(self) -> bool:
         """A few polygons on satellite pixels: they show each class's spectrum, and nothing of its shape."""
-        return self.satellite and self.sparse and self.labelled < 200_000
+        return not self.change and self.satellite and self.sparse and self.labelled < 200_000
 
     def suited(self) -> dict[str, Any]:
         """What the tuned presets change."""
+        if self.change:
+            small = {"network": "sharp", "encoder": Settings().encoder, "crop": 64}
+            return _CHANGE_VIEWS | (small if self.satellite or not self.pixel_size else {})
         if self.few_spectra:
             crops = {"crop": 4, "batch": 128, "balance": 0.5, "cutmix": 0, "jitter": 0}
             return {"network": "pixel", "precision": "fp32", **crops}
@@ -229,7 +236,9 @@ def resolve(preset: str, overrides: Mapping[str, Any], suited: Mapping[str, Any]
     if preset not in PRESETS:
         raise InputError(f"--preset is '{preset}'. {nearest(preset, PRESETS)}")
     own = {key.strip().lower().replace("-", "_"): value for key, value in overrides.items()}
-    fitted = suited if suited and preset != "thesis" and own.get("network") in (None, suited["network"]) else {}
+    fitted = dict(suited or {}) if preset != "thesis" else {}
+    if own.get("network") not in (None, fitted.get("network")):  # its crops and recipe were for another network
+        fitted = {key: fitted[key] for key in _CHANGE_VIEWS} if _CHANGE_VIEWS.items() <= fitted.items() else {}
     encoder: dict[str, Any] = {"encoder": _ENCODERS[name]} if (name := str(own.get("network"))) in _ENCODERS else {}
     nested: dict[str, Any] = {}
     for key, value in (*PRESETS[preset].items(), *fitted.items(), *encoder.items(), *own.items()):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -23,6 +23,9 @@ class Lesson(nn.Module):
 
     Parameters of a lesson's own are trained with the network's.
     """
+
+    needs_cover: ClassVar[bool] = False
+    """Whether its batches hold each date's land-cover labels."""
 
     def __init__(self, settings: Settings, earlier: Mapping[str, Network]) -> None:
         """`earlier` has the frozen networks of the earlier stages, by name."""

@@ -17,6 +17,9 @@ from terratutor.scoring.areas import write_areas
 _ENDINGS = {
     "confidence": "_confidence.tif",
     "probabilities": "_probabilities.tif",
+    "before": "_before.tif",
+    "after": "_after.tif",
+    "from_to": "_from_to.tif",
     "polygons": ".gpkg",
     "areas": "_areas.csv",
     "preview": "_preview.png",

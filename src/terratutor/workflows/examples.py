@@ -15,7 +15,7 @@ from terratutor.mapping.ensemble import Ensemble
 from terratutor.model.file import Model
 from terratutor.networks.network import Network
 from terratutor.networks.stand_ins import MultiDecoder
-from terratutor.report.pictures import display_bands
+from terratutor.report.pictures import display_bands, display_dates
 from terratutor.report.training import Example, Generated
 from terratutor.workflows.hardware import Hardware
 from terratutor.workflows.scoring import native_place, pieces
@@ -33,11 +33,11 @@ def examples(model: Model, dataset: Dataset, chunks: Sequence[Chunk], hardware: 
     maps = [np.full(grid.shape, UNKNOWN, np.uint8) for _, grid in parts]
     for number, piece in pieces(Ensemble((model,), (1.0,)), split, parts, hardware, "Drawing the report"):
         maps[number][piece.window.slices] = piece.classes
-    shown = display_bands(model.card.band_names)
+    shown = display_dates(model.card.band_names)
     return [
         Example(
             f"{split.name}: {Path(sheet.path).name}",
-            split.imagery.only([sheet]).read(shown, grid),
+            [split.imagery.only([sheet]).read(bands, grid) for bands in shown],
             split.reference(sheet, grid),
             classes,
         )

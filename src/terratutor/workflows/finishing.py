@@ -12,6 +12,7 @@ from terratutor.data.dataset import Chunk
 from terratutor.data.sampling import Sampler
 from terratutor.errors import Unsuited, listing
 from terratutor.mapping.ensemble import Ensemble
+from terratutor.model.card import STRATEGY_42
 from terratutor.model.file import save_model
 from terratutor.networks.engine import runtime_of
 from terratutor.networks.network import Network
@@ -113,7 +114,9 @@ class Finish:
             provenance,
             pixel_size=dataset.pixel_size,
             tile_size=run.settings.crop,
+            task=dataset.task,
             legend=dataset.legend,
+            cover=dataset.cover if network.architecture.network == STRATEGY_42 else None,
             bounds=dataset.bounds(),
             **files_of(dataset),
         )

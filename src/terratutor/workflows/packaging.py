@@ -10,6 +10,7 @@ from terratutor import __version__, progress
 from terratutor.data.context import IMAGE, NOISE
 from terratutor.data.dataset import Dataset
 from terratutor.data.sampling import Sampler
+from terratutor.geo.dates import is_after
 from terratutor.model.card import Card
 from terratutor.model.file import FP32, INT8, WEIGHTS
 from terratutor.networks.network import Network
@@ -25,6 +26,7 @@ def describe(network: Network, provenance: dict[str, Any], **fields: Any) -> Car
     provenance = {"terratutor": __version__, "torch": str(torch.__version__), **provenance}
     return Card(
         architecture=network.architecture,
+        threshold=network.threshold,
         inputs=network.inputs,
         geometry=geometry_of(network),
         provenance=provenance,
@@ -34,7 +36,10 @@ def describe(network: Network, provenance: dict[str, Any], **fields: Any) -> Car
 
 def files_of(dataset: Dataset) -> dict[str, Any]:
     """The fields of a card that let mapping recognise files like a data set's."""
-    return {"file_bands": tuple(dataset.first_sheet.names), "file_tags": dataset.file_tags}
+    return {
+        "file_bands": tuple(n for n in dataset.first_sheet.names if not is_after(n)),
+        "file_tags": dataset.file_tags,
+    }
 
 
 def parts_of(network: Network, sampler: Sampler | None) -> dict[str, bytes]:

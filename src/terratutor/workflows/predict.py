@@ -1,9 +1,10 @@
 """`terratutor predict`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from terratutor.errors import InputError
 from terratutor.geo.files import stamp
 from terratutor.mapping.ensemble import Ensemble
 from terratutor.mapping.execution import outstanding, run_here
@@ -16,7 +17,7 @@ from terratutor.mapping.tiling import Tiling
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
 from terratutor.workflows.deliverables import Deliverables
 from terratutor.workflows.hardware import Hardware, engine_named, open_ensemble
-from terratutor.workflows.scene import AreaOfInterest, make_jobs, open_area, open_scene, with_context
+from terratutor.workflows.scene import AreaOfInterest, Images, make_jobs, open_area, open_scene, with_context
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,11 @@ class PredictResult:
 
 def predict(
     model: PathLike,
-    images: PathLike | Sequence[PathLike],
+    images: Images,
     output: PathLike,
     *,
+    after: Images | None = None,
+    threshold: float | None = None,
     bands: str | Sequence[str] = (),
     layers: Mapping[str, PathLike | Mapping[str, object]] | None = None,
     mask: PathLike | Mapping[str, object] | None = None,
@@ -58,17 +61,21 @@ def predict(
 ) -> PredictResult:
     """Map images as one surface: into `output` if it is a `.tif`, or one map per sheet if it is a folder.
 
+    For a change model, `images` are the earlier ones and `after` the later.
+
     Called again after a kill, it goes on from the finished blocks. `layers`, `mask`, `metadata` and `series`
     take what the keys of those names do in a data set file.
     """
     hardware = Hardware.of(device, precision, threads)
     ensemble = open_ensemble(model, with_models, temperatures, flips)
+    ensemble = ensemble if threshold is None else _at(threshold, ensemble)
     asked = {"confidence": confidence, "probabilities": probabilities, "polygons": polygons or min_area > 0}
+    asked |= dict.fromkeys(("before", "after", "from_to"), bool(ensemble.card.cover))
     extras = tuple(name for name, wanted in (asked | {"areas": areas, "preview": preview}).items() if wanted)
     target = Path(output).absolute() if cluster else Path(output)
     wanted = Deliverables(target, ensemble.card.legend, extras, submission, min_area)
 
-    imagery = open_scene(images, ensemble, bands, layers or {}, mask)
+    imagery = open_scene(images, after, ensemble, bands, layers or {}, mask)
     imagery, side_files = with_context(imagery, ensemble, metadata, series)
     area = open_area(aoi, imagery) if aoi is not None else None
     adjustment = check_imagery(imagery, ensemble.bands, ensemble.card.pixel_size, match)
@@ -82,7 +89,7 @@ def predict(
 
     with workspace:
         plan = _plan(ensemble, list(jobs), hardware, workspace)
-        store = Store(workspace.folder, ensemble.card.legend, wanted.products)
+        store = Store(workspace.folder, ensemble.card, wanted.products)
         orders = outstanding(files, plan, store)
         if cluster:
             from terratutor.mapping.cluster import run_on_cluster
@@ -97,6 +104,13 @@ def predict(
         extras=tuple(paths[extra] for paths in files.values() for extra in extras),
         engines=tuple(engine.name for engine in plan.engines),
     )
+
+
+def _at(threshold: float, ensemble: Ensemble) -> Ensemble:
+    if ensemble.card.task != "change" or not 0 < threshold < 1:
+        raise InputError(f"--threshold is {threshold:g}. Give a probability between 0 and 1, for a change model.")
+    models = (replace(model, card=model.card.model_copy(update={"threshold": threshold})) for model in ensemble.models)
+    return replace(ensemble, models=tuple(models))
 
 
 def _plan(ensemble: Ensemble, jobs: Sequence[Job], hardware: Hardware, workspace: Workspace) -> Plan:

@@ -13,8 +13,10 @@ from terratutor.data.cache import Cache
 from terratutor.data.dataset import Dataset
 from terratutor.data.spec import Data
 from terratutor.data.survey import Survey, survey
-from terratutor.errors import InputError, Problems, listing
+from terratutor.errors import InputError, Problems, Unsuited, listing
+from terratutor.geo.dates import both_dates
 from terratutor.geo.files import stamp
+from terratutor.model.card import STRATEGY_42
 from terratutor.outputs import fingerprint
 from terratutor.training.budget import suitable_minutes
 from terratutor.training.settings import Settings, Supply, resolve
@@ -74,15 +76,23 @@ class Recipe:
     def of(cls, cache: Cache, found: Survey, method: str | None, preset: str, overrides: Mapping[str, Any]) -> "Recipe":
         # Torch takes seconds to load, so bad data is refused before it does.
         from terratutor.methods.catalogue import best_method, find_method
+        from terratutor.methods.from_to import land_cover_first
 
         dataset = cache.dataset
         ground = sum(chunk.window.size for chunk in dataset.training_chunks())
-        supply = Supply(dataset.pixel_size, found.splits["train"].labelled_in_all, ground)
+        supply = Supply(dataset.pixel_size, found.splits["train"].labelled_in_all, ground, dataset.task == "change")
         settings = resolve(preset, overrides, supply.suited())
         roles = _roles(dataset, settings)
-        method = method or best_method(roles, supply)
-        stages = tuple(find_method(method).stages(roles, settings))
-        return cls(cache, found, supply, preset, settings, roles, method, stages)
+        from_to = settings.network == STRATEGY_42
+        method = method or ("supervised" if from_to else best_method(roles, supply))
+        stages = find_method(method).stages(roles, settings)
+        if from_to and not dataset.splits["train"].cover:
+            raise Unsuited(
+                f"{dataset.source}: '{STRATEGY_42}' learns each date's land cover first. Give `train` its "
+                "`labels_before` and `labels_after`, or use the default network."
+            )
+        stages = land_cover_first(stages) if from_to else stages
+        return cls(cache, found, supply, preset, settings, roles, method, tuple(stages))
 
     @property
     def steps(self) -> float:
@@ -123,7 +133,7 @@ def _roles(dataset: Dataset, settings: Settings) -> "Roles":
     def spelt(key: str) -> tuple[str, ...]:
         if strays := [band for band in getattr(settings, key) if band.casefold() not in names]:
             raise InputError(f"--set {key} has {listing(strays)}. The data's bands are {listing(dataset.bands)}.")
-        return tuple(names[band.casefold()] for band in getattr(settings, key))
+        return both_dates([names[band.casefold()] for band in getattr(settings, key)], dataset.bands)
 
     privileged = spelt("privileged")
     inputs = spelt("inputs") or tuple(band for band in dataset.inputs if band not in privileged)

@@ -13,6 +13,7 @@ from terratutor.data.sources import open_context, open_imagery
 from terratutor.data.spec import BandNames, LayerSpec, MaskSpec, Text
 from terratutor.errors import InputError, listing
 from terratutor.geo.bands import match_bands, missing, open_sheets, with_names
+from terratutor.geo.dates import pair_dates, undated
 from terratutor.geo.files import find_rasters, is_url
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Mosaic, Sheet
@@ -23,6 +24,7 @@ from terratutor.mapping.job import Adjustment, Job
 from terratutor.outputs import PathLike
 from terratutor.schema import Schema, parse
 
+Images = PathLike | Sequence[PathLike]
 AreaOfInterest = PathLike | Sequence[float]
 """A vector file, or west, south, east and north in the imagery's CRS."""
 
@@ -36,20 +38,35 @@ class _Options(Schema):
 
 
 def open_scene(
-    images: PathLike | Sequence[PathLike],
+    images: Images,
+    after: Images | None,
     ensemble: Ensemble,
     bands: str | Sequence[str],
     layers: Mapping[str, object],
     mask: object,
 ) -> Imagery:
-    """With absolute paths, which a cluster's workers can open too."""
     options = parse(_Options, {"bands": bands, "layer": layers, "mask": mask}, "the options")
+    path, change = ensemble.models[0].path, ensemble.card.task == "change"
+    if change != bool(after):
+        raise InputError(
+            f"{path} maps change. Give the later images with --after."
+            if change
+            else f"{path} maps land cover, at one date. Leave out --after; `terratutor change` compares two maps."
+        )
+    sheets = _with_bands(_open(images), ensemble, options)
+    imagery = open_imagery(Mosaic(sheets), options.layer, options.mask, Path.cwd())
+    if after:
+        return imagery.only(pair_dates(sheets, _with_bands(_open(after), ensemble, options), imagery.mask))
+    return imagery
+
+
+def _open(images: Images) -> list[Sheet]:
+    """With absolute paths, which a cluster's workers can open too."""
     given = [str(images)] if isinstance(images, str | os.PathLike) else [str(image) for image in images]
     if not given:
         raise InputError("No image was given. Name a raster or a folder of them.")
     sources = [source if is_url(source) else str(Path(source).absolute()) for source in given]
-    sheets = _with_bands(open_sheets(find_rasters(sources)), ensemble, options)
-    return open_imagery(Mosaic(sheets), options.layer, options.mask, Path.cwd())
+    return open_sheets(find_rasters(sources))
 
 
 def with_context(
@@ -65,7 +82,7 @@ def with_context(
 
 
 def _with_bands(sheets: Sequence[Sheet], ensemble: Ensemble, options: _Options) -> list[Sheet]:
-    needed, card = missing(ensemble.band_names, list(options.layer)), ensemble.card
+    needed, card = undated(missing(ensemble.band_names, list(options.layer))), ensemble.card
     if not options.bands:
         return match_bands(sheets, needed, card.file_bands, card.file_tags)
     if lacking := missing(needed, options.bands):
