@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from terratutor.data.spec import OneScene
     from terratutor.workflows.assess import assess
     from terratutor.workflows.bounds import bounds
+    from terratutor.workflows.change import change
     from terratutor.workflows.check import check
     from terratutor.workflows.demo import demo
     from terratutor.workflows.evaluate import evaluate
@@ -30,6 +31,7 @@ __all__ = [
     "OneScene",
     "assess",
     "bounds",
+    "change",
     "check",
     "demo",
     "evaluate",

@@ -8,9 +8,11 @@ from typer import Argument, Option
 
 import terratutor
 from terratutor.cli import options as o
-from terratutor.cli.tables import show
+from terratutor.cli.tables import show, table
 from terratutor.cli.terminal import running, say
 from terratutor.errors import InputError
+
+_SHOWN = 15
 
 
 def predict(
@@ -84,4 +86,34 @@ def predict(
     show(f"{len(result.maps):,} maps in {output}" if len(result.maps) > 1 else "\n".join(map(str, written)))
 
 
-COMMANDS = (predict,)
+def change(
+    first: Annotated[str, Argument(metavar="MAP1", help="The earlier land-cover map: a raster, folder or glob.")],
+    second: Annotated[str, Argument(metavar="MAP2", help="The later one.")],
+    output: Annotated[Path, Option("--output", "-o", help="The from-to .tif; its .csv goes beside it.")],
+    min_area: Annotated[float, Option(help="The smallest patch of change, in square metres.")] = 0.0,
+    legend: Annotated[Path | None, Option(help="A CSV table that matches the two legends.")] = None,
+    ignore: Annotated[str, Option(help="Values that mean unknown: a,b.")] = "",
+    overwrite: o.Overwrite = False,
+    threads: o.Threads = None,
+) -> None:
+    """Write the from-to classes between two maps, and their hectares."""
+    with running():
+        result = terratutor.change(
+            first, second, output, min_area=min_area, legend=legend, ignore=ignore, overwrite=overwrite, threads=threads
+        )
+    largest = sorted((item for item in result.transitions if item.code), key=lambda item: -item.pixels)[:_SHOWN]
+    table(
+        ("Largest changes", "Pixels", "Hectares"),
+        [
+            (
+                f"{t.before.name} to {t.after.name}",
+                f"{t.pixels:,}",
+                "n/a" if t.hectares is None else f"{t.hectares:,.2f}",
+            )
+            for t in largest
+        ],
+    )
+    show(f"Map: {result.map}\nTable: {result.table}")
+
+
+COMMANDS = (predict, change)

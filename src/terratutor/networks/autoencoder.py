@@ -1,14 +1,14 @@
 """A small U-Net that learns to restore imagery: features from no labels at all (Daudt et al. 2019, section 4)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from terratutor import progress
-from terratutor.data.statistics import Band
 from terratutor.data.context import IMAGE
+from terratutor.data.statistics import Band
 from terratutor.model.card import LOGITS, Architecture
 from terratutor.networks.network import Body, Named, Network, conv_block
 
@@ -24,7 +24,9 @@ class AutoEncoder(Body):
     def __init__(self, bands: int) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(conv_block(a, b, 3) for a, b in zip((bands, *_WIDTHS), _WIDTHS, strict=False))
-        self.decoder = nn.ModuleList(conv_block(a + b, b, 3) for a, b in zip(_WIDTHS[:0:-1], _WIDTHS[-2::-1], strict=True))
+        self.decoder = nn.ModuleList(
+            conv_block(a + b, b, 3) for a, b in zip(_WIDTHS[:0:-1], _WIDTHS[-2::-1], strict=True)
+        )
         self.head = nn.Conv2d(_WIDTHS[0], bands, 1)
 
     def encode(self, image: Tensor) -> list[Tensor]:
@@ -47,7 +49,9 @@ def train_autoencoder(
     """`crops` gives the batch of each step. Squares of it are hidden, or the skips would merely copy the image."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = Network(AutoEncoder(len(bands)), {IMAGE: tuple(bands)}, Architecture(network="autoencoder")).to(device)
+        network = Network(AutoEncoder(len(bands)), {IMAGE: tuple(bands)}, Architecture(network="autoencoder")).to(
+            device
+        )
         optimiser = torch.optim.AdamW(network.parameters())
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps)
         for step in range(steps):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from terratutor.geo.resampling import Pixels
 from terratutor.data.context import IMAGE
+from terratutor.geo.resampling import Pixels
 from terratutor.model.card import LOGITS
 from terratutor.networks.network import DEEPEST, Network
 

@@ -90,9 +90,13 @@ def on_bounds(result: Bounds) -> list[str]:
     ]
     for pair in result.overlaps:
         if metrics := " and ".join(TITLES[metric] for metric in METRICS if getattr(pair, metric)):
-            found.append(f"The ranges of {pair.better} and {pair.worse} overlap in {metrics}: do not trust their order.")
+            found.append(
+                f"The ranges of {pair.better} and {pair.worse} overlap in {metrics}: do not trust their order."
+            )
     if result.trusted:
-        found.append(f"No ranges overlap, so the ranking held under every labelling found: {' > '.join(result.ranking)}.")
+        found.append(
+            f"No ranges overlap, so the ranking held under every labelling found: {' > '.join(result.ranking)}."
+        )
     elif result.overlaps and len(found) == 1:
         found.append("No ranges overlap, but accuracy and mIoU rank the features differently.")
     return found

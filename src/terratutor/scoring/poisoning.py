@@ -117,7 +117,9 @@ class Poisoning:
             if_right, if_mapped = np.nan_to_num([ratio(union + right, union**2.0), ratio(-right, union**2.0)])
         else:
             if_right, if_mapped = np.full(len(classes), 1 / true.sum()), np.zeros(len(classes))
-        if_right, if_mapped = (part[:, None].astype(np.float32) * np.float32(true.sum()) for part in (if_right, if_mapped))
+        if_right, if_mapped = (
+            part[:, None].astype(np.float32) * np.float32(true.sum()) for part in (if_right, if_mapped)
+        )
         weights, slope = (outcome.fit.weights / softness).astype(np.float32), np.zeros(outcome.fit.weights.shape)
         for values, labels in self.problem.test.blocks():
             scores = weights @ values.T
@@ -140,4 +142,3 @@ class Poisoning:
 
         choices, gains = map(np.concatenate, zip(*each(), strict=True))
         return choices, gains
-

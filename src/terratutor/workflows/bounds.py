@@ -78,7 +78,9 @@ def bounds(
     train = replace(train, width=width or 0, mask=marked) if width or marked else train.doubting(share or SHARE)
     if not any(picks.doubtful.any() for picks in train):
         reason = f"{mask} marks none of" if mask else "No boundary between two classes lies near"
-        raise InputError(f"{reason} the training labels of {dataset.source}. Give a --mask that marks the doubtful ones.")
+        raise InputError(
+            f"{reason} the training labels of {dataset.source}. Give a --mask that marks the doubtful ones."
+        )
 
     extractors = Extractors(cache, found, ("train", split), Path(pretrained) if pretrained else None, seed, device)
     results, notes = [], [] if split == "test" else ["There is no test split, so the scores are of `val`."]
@@ -166,4 +168,6 @@ def _bound(poisoning: Poisoning, name: str, rounds: int) -> FeatureBounds:
     first = poisoning.ranges()
     poisoning.search(rounds, partial(progress.report, f"Bounding {name}"))
     dimensions = poisoning.problem.test.width - 1
-    return FeatureBounds(name=name, dimensions=dimensions, **dict(poisoning.ranges()), one_shot=first, gap=poisoning.gap)
+    return FeatureBounds(
+        name=name, dimensions=dimensions, **dict(poisoning.ranges()), one_shot=first, gap=poisoning.gap
+    )

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terratutor.data.cache import Cache
+from terratutor.data.context import IMAGE
 from terratutor.data.dataset import Dataset
 from terratutor.data.sampling import Sampler
 from terratutor.data.survey import Survey
 from terratutor.errors import InputError, listing
 from terratutor.geo.grid import Window, apply
 from terratutor.mapping.ensemble import Ensemble
-from terratutor.data.context import IMAGE
 from terratutor.model.card import Architecture
 from terratutor.model.file import Model, open_model
 from terratutor.schema import parse
