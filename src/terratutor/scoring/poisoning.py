@@ -19,8 +19,8 @@ from terratutor.scoring.rows import Rows
 
 GOALS = tuple((metric, sign) for sign in (-1, 1) for metric in METRICS)
 
-_SOFTNESS = (0.3, 0.05)
-"""The softmax temperature of the first round and of the last, for an SVM's margins."""
+_SOFTNESS = (0.5, 0.05)
+"""The softmax temperature of the first round and of the last."""
 
 
 @dataclass(frozen=True)
