@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from scenes import cli, describe, moved, patches, plain, write
+from scenes import cli, describe, learn, moved, patches, plain, two_dates, write
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -173,3 +173,11 @@ def test_refusals(data, features, options, message):
 def test_a_mask_that_marks_nothing_is_refused(data, tmp_path):
     with pytest.raises(InputError, match="marks none of"):
         bounds(data, "bands", mask=write(tmp_path / "m.tif", np.zeros((48, 64), np.uint8)))
+
+
+def test_two_dates_are_bounded_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(extractors, "AUTOENCODER_STEPS", 3)
+    data = two_dates(tmp_path)
+    found = bounds(data, ["bands,autoencoder", learn(data).model], share=0.2, rounds=1)
+    assert [item.dimensions for item in found.features[:2]] == [6, 16]
+    assert found.features[2].miou.low < found.features[2].miou.plain > found.features[0].miou.plain

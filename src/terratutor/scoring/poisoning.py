@@ -4,7 +4,7 @@ Every score here is one that some labelling really reaches, so the true range is
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ GOALS = tuple((metric, sign) for sign in (-1, 1) for metric in METRICS)
 
 _SOFTNESS = (0.5, 0.05)
 """The softmax temperature of the first round and of the last."""
+
+_ROUGHLY = 1000
+"""Steps on the way are solved this much more loosely. Only where a search ends is reported, and solved in full."""
 
 
 @dataclass(frozen=True)
@@ -60,16 +63,9 @@ class Poisoning:
         self.plain = self.attempt(np.concatenate([labels for _, labels in problem.doubtful.blocks()]), None)
 
     def attempt(self, labels: Indices, start: Fit | None) -> Outcome:
-        sure, doubtful, solver = self.problem.sure, self.problem.doubtful, self.solver
-        pixels = len(sure) + len(doubtful)
-        fit = solver.fit(lambda: chain(sure.blocks(), doubtful.blocks(labels)), pixels, doubtful.width, start)
-        self.gap = max(self.gap, float(solver.gaps(fit).max()))
-        confusion = Confusion(self.problem.legend)
-        for values, true in self.problem.test.blocks():
-            confusion.add(true, solver.predict(fit.weights, values))
-        counts = margins(confusion.matrix)
-        scores = measure(counts, self.problem.legend)
-        outcome = Outcome(labels, fit, counts, {metric: float(np.nan_to_num(scores[metric])) for metric in METRICS})
+        """Solve to the full tolerance, and keep the outcome if it is an extreme."""
+        outcome = self._outcome(self.solver, labels, start)
+        self.gap = max(self.gap, float(self.solver.gaps(outcome.fit).max()))
         for metric, sign in GOALS:
             if sign * outcome.scores[metric] >= sign * self.extremes.get((metric, sign), outcome).scores[metric]:
                 self.extremes[metric, sign] = outcome
@@ -95,18 +91,31 @@ class Poisoning:
 
     def search(self, rounds: int, report: Callable[[float], None]) -> None:
         """Go on from each extreme. A round relabels the pixels whose influence on the score is most promising."""
-        for number, (metric, sign) in enumerate(GOALS):
+        rough = replace(self.solver, tolerance=_ROUGHLY * self.solver.tolerance)
+        for number, (metric, sign) in enumerate(GOALS if rounds else ()):
             now, share = self.extremes[metric, sign], 1.0
             for done, softness in enumerate(np.geomspace(*_SOFTNESS, rounds), 1):
                 choices, gains = self._promises(now, sign * self._slope(now, metric, softness))
                 if (gains > 0).any():
                     least = np.quantile(gains[gains > 0], 1 - share, method="lower")
-                    tried = self.attempt(np.where(gains >= least, choices, now.labels), now.fit)
+                    tried = self._outcome(rough, np.where(gains >= least, choices, now.labels), now.fit)
                     if sign * tried.scores[metric] > sign * now.scores[metric]:
                         now, share = tried, min(1.5 * share, 1)
                     else:
                         share /= 3
                 report((number + done / rounds) / len(GOALS))
+            self.attempt(now.labels, now.fit)
+
+    def _outcome(self, solver: Solver, labels: Indices, start: Fit | None) -> Outcome:
+        sure, doubtful = self.problem.sure, self.problem.doubtful
+        pixels = len(sure) + len(doubtful)
+        fit = solver.fit(lambda: chain(sure.blocks(), doubtful.blocks(labels)), pixels, doubtful.width, start)
+        confusion = Confusion(self.problem.legend)
+        for values, true in self.problem.test.blocks():
+            confusion.add(true, solver.predict(fit.weights, values))
+        counts = margins(confusion.matrix)
+        scores = measure(counts, self.problem.legend)
+        return Outcome(labels, fit, counts, {metric: float(np.nan_to_num(scores[metric])) for metric in METRICS})
 
     def _slope(self, outcome: Outcome, metric: str, softness: float) -> Floats:
         """The gradient of a metric by the weights, with a softmax in place of the hard choice of a class."""
