@@ -62,7 +62,7 @@ def test_the_reference_may_lie_on_any_grid(subject, tmp_path, kind):
     elif kind == "south-up":
         write(path, TRUE[::-1], moved(0, len(TRUE)) @ Affine.scale(1, -1))
     elif kind == "wider":
-        write(path, np.pad(TRUE, 9, mode="edge"), moved(-9, -9))
+        write(path, np.pad(TRUE, 9, constant_values=7), moved(-9, -9))
     elif kind == "sheets":
         path = write(tmp_path / "sheets" / "a.tif", TRUE[:, :30]).parent
         write(path / "b.tif", TRUE[:, 20:], moved(20))

@@ -33,12 +33,7 @@ class ClassRasters(RasterLabels):
         if len(rasters) != 1 or (stored := _stored(rasters[0], grid)) is None:
             return RasterLabels(ByPlace(Mosaic.of(rasters))).read(sheet, grid, vocabulary)
         window, values = stored
-        indices = _looked_up(values, rasters[0], vocabulary)
-        if window == grid.window:
-            return indices
-        padded = np.full(grid.shape, UNKNOWN, np.uint8)
-        padded[window.slices] = indices
-        return padded
+        return padded(_looked_up(values, rasters[0], vocabulary), window, grid.window)
 
     def values_in(self, parts: Iterable[tuple[Sheet, Grid]]) -> dict[str, ClassSpec]:
         """The values on some ground and those that the files name, each with its name and colour if it has one."""
@@ -62,6 +57,15 @@ class ClassRasters(RasterLabels):
 
     def _touching(self, sheet: Sheet, grid: Grid) -> list[Raster]:
         return [_classes_of(other.rasters[0]) for other in self.source.over([sheet]).touching(grid)]
+
+
+def padded(indices: Indices, window: Window, outer: Window) -> Indices:
+    """A window's indices on a larger one, which is unknown elsewhere."""
+    if window == outer:
+        return indices
+    result = np.full(outer[2:], UNKNOWN, np.uint8)
+    result[window.within(outer).slices] = indices
+    return result
 
 
 def _classes_of(raster: Raster) -> Raster:

@@ -9,7 +9,7 @@ import numpy as np
 
 from terratutor import progress
 from terratutor.data.class_map import ClassMap, Parts, glance, scanning
-from terratutor.data.class_rasters import ClassRasters
+from terratutor.data.class_rasters import ClassRasters, padded
 from terratutor.data.crosswalk import MAP, REFERENCE, Side, keys_of, match
 from terratutor.data.labels import Labels
 from terratutor.data.legend import UNKNOWN, Indices, Legend
@@ -123,7 +123,7 @@ class _Assessment:
 
     def run(self) -> tuple[Scores, Legend, Places]:
         """A glance mostly finds every value, and spares a large map a second reading. One that it missed is refused."""
-        parts = self.subject.parts()
+        parts = [(sheet, sheet.grid.crop(self._around(sheet, window))) for sheet, window in self.subject.windows]
         if not isinstance(self.truth, ReferencePoints) and not self.background:
             parts = [part for part in parts if self.truth.touches(*part)]
         if not parts:
@@ -132,6 +132,10 @@ class _Assessment:
             with suppress(InputError):
                 return self._run(some)
         return self._run(parts)
+
+    def _around(self, sheet: Sheet, window: Window) -> Window:
+        """A window with the margin that its boundaries need, as far as the sheet goes."""
+        return window.grown(self.questions.boundary) & sheet.grid.window
 
     def _run(self, seen: Parts) -> tuple[Scores, Legend, Places]:
         values = values_of(self.truth, seen) | ({self.background: ClassSpec()} if self.background else {})
@@ -172,11 +176,13 @@ class _Assessment:
         layers, handles = [mapped, other] if other else [mapped], Handles()
 
         def read(part: tuple[Sheet, Window]) -> list[Indices]:
-            sheet, grid = part[0], part[0].grid.crop(part[1].grown(self.questions.boundary))
+            sheet, held, wide = part[0], self._around(*part), part[1].grown(self.questions.boundary)
+            grid = sheet.grid.crop(held)
             with handles.in_use():
                 if not truth.touches(sheet, grid):
                     return []
-                return [split.reference(sheet, grid), *(layer.read(sheet, grid) for layer in layers)]
+                planes = [split.reference(sheet, grid), *(layer.read(sheet, grid) for layer in layers)]
+            return [padded(plane, held, wide) for plane in planes]
 
         labelled = shown = 0
         stacks = ahead(read, windows) if self.threads > 1 else (read(part) for part in windows)

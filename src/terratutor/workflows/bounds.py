@@ -62,7 +62,7 @@ def bounds(
     """
     _check_doubt(share, width, mask)
     _check_search(classifier, rounds, pixels, penalty, tolerance, seed)
-    given = map(os.fspath, [features] if isinstance(features, str | os.PathLike) else features)
+    given = [os.fspath(item) for item in ([features] if isinstance(features, str | os.PathLike) else features)]
     names = [name for text in given for name in ([text] if Path(text).exists() else split_words(text))]
     sources = {name: identify(name) for name in names}
     if not sources:
