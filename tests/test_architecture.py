@@ -3,7 +3,20 @@ from pathlib import Path
 
 import terratutor
 
-LAYERS = ["geo", "data", "scoring", "model", "mapping", "networks", "training", "methods", "report", "workflows", "cli"]
+LAYERS = [
+    "geo",
+    "data",
+    "scoring",
+    "model",
+    "mapping",
+    "networks",
+    "training",
+    "cleaning",
+    "methods",
+    "report",
+    "workflows",
+    "cli",
+]
 
 
 def test_each_folder_imports_only_those_below_it():

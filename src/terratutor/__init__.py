@@ -1,4 +1,4 @@
-"""Land-cover maps from aerial and satellite imagery, learnt from imperfect supervision.
+"""Land-cover and change maps from aerial and satellite imagery, learnt from imperfect supervision.
 
 Each command is a function of the same name here. They load on first use, so that importing the package is
 instant and mapping on a CPU never imports torch.
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from terratutor.workflows.bounds import bounds
     from terratutor.workflows.change import change
     from terratutor.workflows.check import check
+    from terratutor.workflows.clean import clean
     from terratutor.workflows.demo import demo
     from terratutor.workflows.evaluate import evaluate
     from terratutor.workflows.export import export
@@ -33,6 +34,7 @@ __all__ = [
     "bounds",
     "change",
     "check",
+    "clean",
     "demo",
     "evaluate",
     "export",

@@ -90,6 +90,44 @@ def train(
     show(f"Model: {result.model}\nReport: {result.report}")
 
 
+def clean(
+    output: Annotated[Path, Option("--output", "-o", help="The run's folder.")],
+    data: o.DataFile = None,
+    rule: Annotated[str, Option(help="sharpen; the paper's 1, 2 or 3; or none, the control.")] = "sharpen",
+    rounds: Annotated[int | None, Option(help="How often to clean; 1 for sharpen and 4 for the paper's.")] = None,
+    preset: o.Preset = None,
+    minutes: o.Minutes = None,
+    seed: o.Seed = None,
+    settings: o.Settings = None,
+    overwrite: o.Overwrite = False,
+    images: o.Images = None,
+    labels: o.Labels = None,
+    field: o.Field = None,
+    bands: o.SceneBands = "",
+    privileged: o.Privileged = "",
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+) -> None:
+    """Train from coarse or partly wrong labels, while cleaning a copy of them. After a kill, the same command goes on."""
+    with running():
+        result = terratutor.clean(
+            o.data_of(data, images, labels, field, bands, privileged),
+            output,
+            rule=rule,
+            rounds=rounds,
+            preset=preset,
+            minutes=minutes,
+            seed=seed,
+            settings=o.pairs(settings, "--set"),
+            overwrite=overwrite,
+            device=device,
+            threads=threads,
+        )
+    show_scores(result.scores)
+    show(f"Model: {result.model}\nReport: {result.report}\nCleaned labels: {output / 'labels'}")
+    show(f"Suspect parcels, {result.wrong:,} of them likely wrong: {result.suspects}")
+
+
 def study(
     output: Annotated[Path, Option("--output", "-o", help="The study's folder.")],
     data: o.DataFile = None,
@@ -131,4 +169,4 @@ def study(
     show("\n".join((*result.answers, f"Results: {result.results}", f"Report: {result.report}")))
 
 
-COMMANDS = (demo, check, train, study)
+COMMANDS = (demo, check, train, clean, study)

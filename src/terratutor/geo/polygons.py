@@ -2,12 +2,15 @@
 
 import errno
 import math
+import warnings
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from rasterio.features import shapes, sieve
 
 from terratutor.geo.gdal import opened
@@ -20,8 +23,6 @@ MAX_PIXELS = 400_000_000
 
 def write_polygons(raster: Raster, names: Mapping[int, str], min_area: float, path: Path) -> None:
     """Patches under `min_area` square metres (pixels, with no CRS) first join their largest neighbour."""
-    import pyogrio
-
     grid = raster.grid
     with opened(raster.path) as dataset:
         codes = dataset.read(1)
@@ -36,18 +37,21 @@ def write_polygons(raster: Raster, names: Mapping[int, str], min_area: float, pa
             code = np.array([value for _, value in batch], np.int32)
             area = shapely.area(polygons) / abs(grid.transform.determinant) * pixel_area
             kept = area >= min_area * (1 - 1e-9)  # an island in nodata has no neighbour to join
-            columns = [code[kept], np.array([names[value] for value in code[kept]], object), area[kept]]
-            try:
-                pyogrio.raw.write(
-                    draft,
-                    shapely.to_wkb(polygons[kept]),
-                    columns,
-                    ["code", "name", "area_m2" if grid.crs else "area_px"],
-                    layer="land_cover",
-                    driver="GPKG",
-                    geometry_type="Polygon",
-                    crs=grid.crs,
-                    append=draft.exists(),
-                )
-            except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-                raise OSError(errno.EIO, f"It could not be written ({error})", str(path)) from None
+            columns = {"code": code[kept], "name": np.array([names[value] for value in code[kept]], object)}
+            columns["area_m2" if grid.crs else "area_px"] = area[kept]
+            write_layer(draft, "land_cover", polygons[kept], columns, grid.crs, "Polygon")
+
+
+def write_layer(
+    path: Path, layer: str, geometries: NDArray[Any], columns: Mapping[str, NDArray[Any]], crs: str | None, kind: str
+) -> None:
+    """Add features to a GeoPackage."""
+    import pyogrio
+
+    where = {"layer": layer, "driver": "GPKG", "geometry_type": kind, "crs": crs, "append": path.exists()}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            pyogrio.raw.write(path, shapely.to_wkb(geometries), list(columns.values()), list(columns), **where)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise OSError(errno.EIO, f"A GeoPackage could not be written ({error})", str(path.parent)) from None

@@ -21,13 +21,21 @@ from terratutor.networks import smp
 from terratutor.networks.change import Siamese, Strategy42
 from terratutor.networks.fcn import Fcn8s
 from terratutor.networks.fusion import Fused
-from terratutor.networks.light import Fine, Light, Pixel, Sharp
+from terratutor.networks.light import Fine, Light, Local, Pixel, Sharp
 from terratutor.networks.network import Body, Network
 from terratutor.networks.stand_ins import Generating, MultiDecoder, Withheld
 from terratutor.networks.unetformer import UNetFormer
 from terratutor.plugins import find_plugin, is_loaded, is_plugin
 
-_OURS = {"light": Light, "sharp": Sharp, "fine": Fine, "pixel": Pixel, "fcn8s": Fcn8s, "unetformer": UNetFormer}
+_OURS = {
+    "light": Light,
+    "sharp": Sharp,
+    "fine": Fine,
+    "pixel": Pixel,
+    "local": Local,
+    "fcn8s": Fcn8s,
+    "unetformer": UNetFormer,
+}
 NETWORKS = (*_OURS, *smp.NAMES, "dpt")
 
 

@@ -58,6 +58,24 @@ class Pixel(Body):
         return {LOGITS: self.head(features[0])}
 
 
+class Local(Body):
+    """Sees a square of 12 pixels, which is enough for texture and too little for any outline."""
+
+    stride = multiple = 2
+
+    def __init__(self, bands: int, classes: int, encoder: str = "", width: int = 32) -> None:
+        super().__init__()
+        first = nn.Conv2d(bands, width, 4, 2, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)
+        self.encoder = nn.Sequential(*first, conv_block(width, width, 3), conv_block(width, width, 3))
+        self.head = nn.Sequential(conv_block(width, 2 * width, 1), nn.Conv2d(2 * width, classes, 1))
+
+    def encode(self, image: Tensor) -> list[Tensor]:
+        return [self.encoder(image)]
+
+    def decode(self, features: list[Tensor]) -> Named:
+        return {LOGITS: self.head(features[0])}
+
+
 class Fine(Body):
     """`Light`'s context plus each pixel's spectrum, for satellite pixels, where a river is one pixel wide."""
 

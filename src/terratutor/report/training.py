@@ -1,13 +1,13 @@
 """The report of a training run: one HTML file that needs nothing else."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from terratutor.data.legend import Indices
+from terratutor.data.legend import Indices, Legend
 from terratutor.data.statistics import Band
 from terratutor.geo.resampling import Pixels
 from terratutor.model.card import Card
@@ -48,6 +48,19 @@ class Generated(NamedTuple):
         return [embed(photograph(self.image)), *(embed(photograph(v[None], limits)) for v in (self.true, self.made))]
 
 
+class Rounds(NamedTuple):
+    """What cleaning did."""
+
+    summaries: Mapping[str, Mapping[str, Any]]
+    places: Sequence[tuple[str, Sequence[Pixels], Sequence[Indices]]]
+    """A name, an image of each date, and the user's labels followed by each round's."""
+    wrong: int
+
+    def pictures(self, legend: Legend) -> Iterator[tuple[str, list[str]]]:
+        for name, images, labels in self.places:
+            yield name, [*(embed(photograph(image)) for image in images), *(embed(legend.paint(own)) for own in labels)]
+
+
 def write_report(
     path: Path,
     card: Card,
@@ -55,6 +68,7 @@ def write_report(
     stages: Sequence[StageRecord],
     examples: Sequence[Example],
     generated: Sequence[Generated],
+    rounds: Rounds | None,
 ) -> None:
     paint, own = card.legend.paint, [(item.code, item.name) for item in card.legend.classes]
     write_page(
@@ -64,6 +78,7 @@ def write_report(
         scores=scores,
         stages=stages,
         generated=generated,
+        rounds=rounds,
         alike=[stage for stage in stages if [(c.code, c.name) for c in stage.scores.classes] == own],
         curves=_curves(stages),
         examples=[

@@ -28,6 +28,8 @@ class Batch:
     """The share of the stage that is done."""
     epoch: float = 0.0
     """The passes over the labelled pixels so far."""
+    class_shares: Tensor | None = None
+    """Of all the training labels."""
 
     @property
     def names(self) -> list[str]:

@@ -37,7 +37,7 @@ class Budget:
     steps: float
     deadline: float
 
-    def allow(self, share: float, steps_used: int, now: float, most_steps: float) -> Allowance:
+    def allow(self, share: float, steps_used: float, now: float, most_steps: float) -> Allowance:
         """A share of what is left, so that whatever one stage does not use goes to the next."""
         if not share:
             return Allowance(0, now, now)

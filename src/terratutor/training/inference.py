@@ -50,6 +50,11 @@ class Prediction(NamedTuple):
         """(height, width, classes)."""
         return softmax(self._at_pixels(self.logits))
 
+    def every(self, step: int) -> Logits:
+        """The probabilities of the cells in which every so-manyth pixel lies."""
+        rows, cols = (np.arange(0, side, step) // self.stride for side in self.known.shape)
+        return np.asarray(torch.from_numpy(self.logits[rows][:, cols]).softmax(dim=-1))
+
     def log_odds(self) -> Logits:
         """(height, width): of the second class, change."""
         return self._at_pixels(np.diff(self.logits))[..., 0]

@@ -81,7 +81,7 @@ class _Learner(lightning.LightningModule):
         settings = self._course.settings
         groups: dict[float, list[Tensor]] = {}
         for name, parameter in (*self.network.named_parameters(), *_learnt(self.lesson).items()):
-            slow = settings.pretrained and ".encoder." in name
+            slow = settings.pretrained and self.network.architecture.encoder and ".encoder." in name
             groups.setdefault(settings.encoder_rate if slow else 1.0, []).append(parameter)
         optimizer = torch.optim.AdamW(
             [{"params": group, "peak": share * settings.learning_rate} for share, group in groups.items()],
@@ -99,7 +99,8 @@ class _Learner(lightning.LightningModule):
         # Seeding every step makes a resumed run the same as one that was never stopped.
         random = np.random.default_rng([course.seed, self._state.step, 1])
         torch.manual_seed(int(random.integers(1 << 62)))
-        batch = Batch(course.statistics, *crops, progress=done, epoch=self._state.step / course.epoch_steps)
+        shares = crops[0].new_tensor(course.sampler.survey.class_pixels / course.sampler.survey.labelled)
+        batch = Batch(course.statistics, *crops, done, self._state.step / course.epoch_steps, shares)
         loss: Tensor = self.lesson(self.network, augment(batch, course.settings, random))
         return loss
 
@@ -133,7 +134,7 @@ class _Learner(lightning.LightningModule):
         point = {"step": state.step, "progress": done, "seconds": self._course.clock()}
         state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
         state.losses = []
-        if merit >= state.best_merit:  # of equals, the later
+        if merit >= state.best_merit or self._course.settings.select == "last":  # of equals, the later
             state.best_scores, state.best_merit, state.best_threshold = scores.model_dump(), merit, threshold
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
 

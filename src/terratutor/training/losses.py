@@ -12,6 +12,7 @@ from torch.nn import functional
 from terratutor.training.settings import Settings
 
 _TINY = 1e-7
+_RARE = 1e-3
 
 
 def label_shares(labels: Tensor, classes: int, stride: int) -> Tensor:
@@ -38,13 +39,16 @@ def dice(log_p: Tensor, shares: Tensor, *, over_all: bool = False) -> Tensor:
     return losses.mean() if over_all else losses.sum() / (true > 0).sum().clamp(min=1)
 
 
-def label_loss(logits: Tensor, labels: Tensor, settings: Settings) -> Tensor:
-    """The sum of the losses that the settings name."""
+def label_loss(logits: Tensor, labels: Tensor, settings: Settings, class_shares: Tensor | None = None) -> Tensor:
+    """The sum of the losses that the settings name. Dice needs no class weights, as it treats classes alike."""
     log_p = logits.float().contiguous().log_softmax(dim=1)
     shares = label_shares(labels, logits.shape[1], labels.shape[-1] // logits.shape[-1])
+    weighted = shares
+    if settings.class_weights and class_shares is not None:
+        weighted = shares * class_shares.clamp(min=_RARE)[:, None, None] ** -settings.class_weights
     terms = {
-        "cross-entropy": lambda: cross_entropy(log_p, shares, settings.label_smoothing),
+        "cross-entropy": lambda: cross_entropy(log_p, weighted, settings.label_smoothing),
         "dice": lambda: dice(log_p, shares, over_all=settings.dice_over == "all"),
-        "focal": lambda: focal(log_p, shares, settings.focal_gamma),
+        "focal": lambda: focal(log_p, weighted, settings.focal_gamma),
     }
     return torch.stack([terms[name]() for name in settings.loss]).sum()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from terratutor.data.cache import Cache
@@ -21,6 +22,7 @@ from terratutor.training.checkpoint import Checkpoint
 from terratutor.training.inference import Classifier
 from terratutor.training.loop import Course, fit, half_precision
 from terratutor.training.pupils import first_network
+from terratutor.training.relabelling import Relabelled, Rule, relabel
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Lesson, Stage
 from terratutor.training.teaching import label_ground
@@ -66,14 +68,24 @@ class Run:
         self.clock.resume_from(spent)
 
     def untrained(self, stage: Stage) -> Network:
-        return first_network(stage, self.cache.dataset, self.survey, self.settings, pretrained=False)
+        settings = self.settings.model_copy(update=stage.changes)
+        return first_network(stage, self.cache.dataset, self.survey, settings, pretrained=False)
+
+    def classifier(self, cache: Cache) -> Classifier:
+        return Classifier(cache, half_precision(self.device, self.settings))
+
+    def labels_of(self, stage: Stage) -> Path:
+        """The folder of the labels that earlier stages made for one."""
+        return self.folder / f"{stage.name}-labels"
 
     def train(self, stages: Sequence[Stage], budget: Budget, validation: Sequence[Chunk]) -> list[Trained]:
         done: dict[str, Trained] = {}
         for number, stage in enumerate(stages):
             share = stage.share and stage.share / sum(s.share for s in stages[number:])
             most = max(stage.most_epochs * self._epoch_steps, _LEAST_CAP)
-            allowance = budget.allow(share, sum(t.steps for t in done.values()), self.clock(), most)
+            used = sum(trained.steps * each.step_cost for trained, each in zip(done.values(), stages, strict=False))
+            allowance = budget.allow(share, used, self.clock(), most)
+            allowance = replace(allowance, steps=allowance.steps / stage.step_cost)
             earlier = {name: trained.network for name, trained in done.items()}
             with torch.random.fork_rng(devices=[]):
                 done[stage.name] = self._stage(stage, self.seed * 100 + number, allowance, earlier, validation)
@@ -96,7 +108,7 @@ class Run:
         torch.manual_seed(seed)
         parent = earlier.get(stage.inherits or "")
         network = first_network(stage, self.cache.dataset, self.survey, settings, not state.step, parent)
-        classifier = Classifier(self.cache, half_precision(self.device, settings))
+        classifier = self.classifier(self.cache)
         if not stage.share:
             network.eval().requires_grad_(False)
             verdict = classifier.judge(network.to(self.device), validation, settings.select)
@@ -105,14 +117,19 @@ class Run:
         if not state.finished:
             lesson = stage.lesson(settings, earlier)
             teachers = [earlier[name].to(self.device) for name in stage.labelled_by]
-            taught = self._taught(stage, teachers, classifier, allowance) if teachers else None
+            sampler = self._sampler(network, lesson, settings)
+            if stage.rule:
+                sampler = self._cleaned(sampler, stage.rule, teachers, self.labels_of(stage))
+                classifier = self.classifier(sampler.cache)
+            elif teachers:
+                sampler = replace(sampler, taught=self._taught(stage, teachers, classifier, allowance))
             if not state.step:  # the schedule starts now that all is ready
                 state.seconds = self.clock()
                 state.allowance = replace(allowance, start=state.seconds)
             course = Course(
                 name=stage.name,
                 settings=settings,
-                sampler=self._sampler(network, lesson, taught),
+                sampler=sampler,
                 statistics=[self.survey.bands[name] for name in self.cache.dataset.bands],
                 seed=seed,
                 clock=self.clock,
@@ -138,8 +155,8 @@ class Run:
             replace(state, seconds=self.clock()).save(path)
         return Checkpoint.load(path) if path.exists() else None
 
-    def _sampler(self, network: Network, lesson: Lesson, taught: Mapping[Chunk, Taught] | None) -> Sampler:
-        dataset, train, settings = self.cache.dataset, self.survey.splits["train"], self.settings
+    def _sampler(self, network: Network, lesson: Lesson, settings: Settings) -> Sampler:
+        dataset, train = self.cache.dataset, self.survey.splits["train"]
         needs_all = dataset.needs_privileged(network.band_names)
         if needs_all and not train.labelled_complete:
             raise InputError(
@@ -150,8 +167,19 @@ class Run:
         context = {name: each.inputs[name] for each in networks for name in OF_SHEETS if name in each.inputs}
         in_turn = settings.draw == "in-turn"
         return Sampler(
-            self.cache, train, settings.crop, settings.balance, needs_all, taught, context, in_turn, lesson.needs_cover
+            self.cache, train, settings.crop, settings.balance, needs_all, None, context, in_turn, lesson.needs_cover
         )
+
+    def _cleaned(self, sampler: Sampler, rule: Rule, networks: Sequence[Network], folder: Path) -> Sampler:
+        relabel(rule, networks, self.classifier(self.cache), sampler.survey, folder)
+        cache = Relabelled(self.cache.dataset, folder)
+        survey = cache.resurvey(sampler.survey)
+        if np.count_nonzero(survey.class_pixels) < 2:
+            raise InputError(
+                f"{self.cache.dataset.source}: cleaning left fewer than two classes, as the network had not learnt "
+                "them. Give it more --minutes or fewer --rounds, with --overwrite."
+            )
+        return replace(sampler, cache=cache, survey=survey)
 
     def _taught(
         self, stage: Stage, teachers: Sequence[Network], classifier: Classifier, allowance: Allowance
@@ -160,4 +188,4 @@ class Run:
             more_than_it_will_see = self.settings.steps_for(pixels) > allowance.steps
             return more_than_it_will_see or allowance.progress(0, self.clock()) > _LABELLING_SHARE
 
-        return label_ground(teachers, classifier, self.folder / f"{stage.name}-labels", enough)
+        return label_ground(teachers, classifier, self.labels_of(stage), enough)

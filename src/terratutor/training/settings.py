@@ -83,6 +83,11 @@ class Joining(Schema):
     fusion: Fusion = "late"
 
 
+class Cleaning(Schema):
+    diffusion: int = Field(0, ge=0, le=100_000)
+    """Steps of guided diffusion before each merge, under the paper's rules."""
+
+
 class Settings(Schema):
     inputs: BandNames = ()
     """The bands to map from; the data set's inputs when left out."""
@@ -100,11 +105,13 @@ class Settings(Schema):
     batch: int = Field(16, ge=2, le=4096)
     balance: Share = 0.25
     draw: Literal["at-random", "in-turn"] = "at-random"
-    select: Literal["miou", "dice"] = "miou"
+    select: Literal["miou", "dice", "last"] = "miou"
     validate_epochs: bool = False
 
     loss: Losses = ("cross-entropy", "dice")
     dice_over: Literal["present", "all"] = "present"
+    class_weights: Share = 0.0
+    """A class weighs its share of the labels to the power of minus this."""
     focal_gamma: float = Field(2.0, ge=0, le=10)
     label_smoothing: float = Field(0.0, ge=0, lt=1)
 
@@ -125,6 +132,7 @@ class Settings(Schema):
     noise: Curriculum = Curriculum()
     generation: Generation = Generation()
     metadata: Joining = Joining()
+    clean: Cleaning = Cleaning()
     int8: bool = True
     checkpoint_seconds: float = Field(30, ge=0)
 
@@ -150,12 +158,12 @@ class Settings(Schema):
 
     def common(self) -> dict[str, Any]:
         """Those that mean the same whatever the method, its bands and its budget."""
-        own = {"distill", "naive", "noise", "generation", "metadata"}
+        own = {"distill", "naive", "noise", "generation", "metadata", "clean"}
         return self.model_dump(exclude={*own, "inputs", "privileged", "network", "encoder", "steps", "epochs"})
 
 
 def _architecture(network: str, encoder: str | None) -> Architecture:
-    return Architecture(network=network, encoder=None if network in ("pixel", STRATEGY_42) else encoder)
+    return Architecture(network=network, encoder=None if network in ("pixel", "local", STRATEGY_42) else encoder)
 
 
 _UNET = {"network": "unet", "encoder": "efficientnet_b4.ra2_in1k"}

@@ -13,6 +13,7 @@ from terratutor.networks.network import Named, Network
 from terratutor.networks.unetformer import AUXILIARY
 from terratutor.training.batch import Batch
 from terratutor.training.losses import label_loss
+from terratutor.training.relabelling import Rule
 from terratutor.training.settings import Settings
 
 _AUXILIARY_WEIGHT = 0.4
@@ -37,9 +38,9 @@ class Lesson(nn.Module):
 
     def loss(self, network: Network, outputs: Named, batch: Batch) -> Tensor:
         labels = batch.labels_for(network)
-        loss = label_loss(outputs[LOGITS], labels, self.settings)
+        loss = label_loss(outputs[LOGITS], labels, self.settings, batch.class_shares)
         if AUXILIARY in outputs:
-            return loss + _AUXILIARY_WEIGHT * label_loss(outputs[AUXILIARY], labels, self.settings)
+            return loss + _AUXILIARY_WEIGHT * label_loss(outputs[AUXILIARY], labels, self.settings, batch.class_shares)
         return loss
 
     def forward(self, network: Network, batch: Batch) -> Tensor:
@@ -62,6 +63,10 @@ class Stage:
     """An earlier stage whose weights it starts from, if its network is of the same kind."""
     labelled_by: tuple[str, ...] = ()
     """Earlier stages that label the training ground that has no label."""
+    rule: Rule | None = None
+    """With one, those stages mend the labels that there are instead."""
+    step_cost: float = 1.0
+    """What one of its steps counts for, in a budget of steps."""
     changes: Mapping[str, Any] = field(default_factory=dict)
     """Settings that differ from the run's."""
     model: Path | None = None

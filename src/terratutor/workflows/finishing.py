@@ -17,7 +17,7 @@ from terratutor.model.file import save_model
 from terratutor.networks.engine import runtime_of
 from terratutor.networks.network import Network
 from terratutor.outputs import write_json
-from terratutor.report.training import StageRecord, write_report
+from terratutor.report.training import Rounds, StageRecord, write_report
 from terratutor.scoring.confusion import Scores
 from terratutor.training.export import check_export
 from terratutor.training.pupils import check_context
@@ -30,6 +30,7 @@ from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of,
 from terratutor.workflows.scoring import score
 from terratutor.workflows.validation import validated
 
+_WEAK = "These labels are the weak ones, so a sharper map can score lower."
 _WATCHED_PIXELS = 5_000_000
 
 
@@ -45,6 +46,8 @@ class Finish:
     """Whether the splits are scored whole, however large."""
     test: bool = True
     """Whether the test split is scored."""
+    rounds: Rounds | None = None
+    """Of cleaning, where the labels are weak."""
 
     @classmethod
     def within(cls, run: Run, stages: Sequence[Stage], minutes: float | None, *, whole: bool = False) -> "Finish":
@@ -71,9 +74,9 @@ class Finish:
         exporting = time.perf_counter() - start
         if minutes is None:
             return cls(math.inf, _WATCHED_PIXELS, 0, whole)
-        rate = _seconds_per_pixel(network, "cpu")
+        rate = seconds_per_pixel(network, "cpu")
         most = 0.04 * 60 * minutes / rate
-        watched = 0.01 * 60 * minutes / _seconds_per_pixel(network, run.device)
+        watched = 0.01 * 60 * minutes / seconds_per_pixel(network, run.device)
         scored = {
             name: dataset.splits[name].labelled_chunks if whole else run.survey.splits[name].sample(most)
             for name in ("val", "test")
@@ -129,6 +132,9 @@ class Finish:
             for name, split in run.survey.splits.items()
         }
         card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, samples["val"])
+        if self.rounds:  # weak labels say nothing of how sure the model should be
+            weak = card.scores["val"].model_copy(update={"calibration": None}).noting(_WEAK)
+            card = card.model_copy(update={"temperature": 1.0, "scores": {"val": weak}})
         # The model is safe before the test split is touched, whatever is wrong with that.
         saved, hardware = save_model(model, card, parts), Hardware(run.device, "auto", run.threads)
         write_json(settings, record)
@@ -141,12 +147,14 @@ class Finish:
             result = in_place_of_test(card.scores["val"], dataset)
         shown = run.survey.splits[result.split or "val"].sample(math.inf)
         generated = generated_bands(network, run.cache, run.survey)
-        write_report(report, saved.card, result, stages, examples(saved, dataset, shown, hardware), generated)
+        write_report(
+            report, saved.card, result, stages, examples(saved, dataset, shown, hardware), generated, self.rounds
+        )
         write_json(scores, result.model_dump(mode="json"))
         return result
 
 
-def _seconds_per_pixel(network: Network, device: str) -> float:
+def seconds_per_pixel(network: Network, device: str) -> float:
     """How fast a device maps with a network, roughly."""
     run, times = runtime_of(network.to(device), None), []
     for _ in range(3):

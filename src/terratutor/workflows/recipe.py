@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,7 +76,6 @@ class Recipe:
     def of(cls, cache: Cache, found: Survey, method: str | None, preset: str, overrides: Mapping[str, Any]) -> "Recipe":
         # Torch takes seconds to load, so bad data is refused before it does.
         from terratutor.methods.catalogue import best_method, find_method
-        from terratutor.methods.from_to import land_cover_first
 
         dataset = cache.dataset
         ground = sum(chunk.window.size for chunk in dataset.training_chunks())
@@ -85,14 +84,19 @@ class Recipe:
         roles = _roles(dataset, settings)
         from_to = settings.network == STRATEGY_42
         method = method or ("supervised" if from_to else best_method(roles, supply))
-        stages = find_method(method).stages(roles, settings)
         if from_to and not dataset.splits["train"].cover:
             raise Unsuited(
                 f"{dataset.source}: '{STRATEGY_42}' learns each date's land cover first. Give `train` its "
                 "`labels_before` and `labels_after`, or use the default network."
             )
-        stages = land_cover_first(stages) if from_to else stages
-        return cls(cache, found, supply, preset, settings, roles, method, tuple(stages))
+        recipe = cls(cache, found, supply, preset, settings, roles, method, ())
+        return recipe.with_stages(method, find_method(method).stages(roles, settings))
+
+    def with_stages(self, method: str, stages: Sequence["Stage"]) -> "Recipe":
+        from terratutor.methods.from_to import land_cover_first
+
+        from_to = self.settings.network == STRATEGY_42
+        return replace(self, method=method, stages=tuple(land_cover_first(stages) if from_to else stages))
 
     @property
     def steps(self) -> float:

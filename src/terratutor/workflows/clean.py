@@ -1,0 +1,116 @@
+"""`terratutor clean`."""
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from terratutor.data.spec import Data
+from terratutor.errors import InputError, nearest
+from terratutor.machine import choose_device, cores
+from terratutor.outputs import PathLike, Workspace, fingerprint, guard
+from terratutor.training.budget import Budget, Clock
+from terratutor.training.settings import resolve
+from terratutor.workflows.recipe import (
+    FILES,
+    Recipe,
+    check_budget,
+    default_preset,
+    first_seed,
+    read_for_training,
+    torch_threads,
+)
+from terratutor.workflows.train import TrainResult
+
+log = logging.getLogger(__name__)
+
+ROUNDS = {"sharpen": 1, "1": 4, "2": 4, "3": 4, "none": 0}
+"""The rules, each with its usual number of rounds."""
+
+MAX_ROUNDS = 20
+_MOST_OVERHEAD = 0.7
+"""The share of the time that may go to mapping the training set, and not to learning."""
+
+
+@dataclass(frozen=True)
+class CleanResult(TrainResult):
+    labels: tuple[Path, ...]
+    suspects: Path
+    wrong: int
+    """How many parcels are likelier wrong than right."""
+
+
+def clean(
+    data: Data,
+    output: PathLike,
+    *,
+    rule: str | int = "sharpen",
+    rounds: int | None = None,
+    preset: str | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> CleanResult:
+    """Train from weak labels while cleaning a copy of them. Called again after a kill, it goes on.
+
+    `rule` is `sharpen`, one of the paper's 1, 2 and 3, or `none` for the control. The rest is as in `train`.
+    """
+    clock, folder, overrides, rule = Clock(), Path(output), dict(settings or {}), str(rule).strip().lower()
+    device, threads = choose_device(device), cores(threads)
+    if rule not in ROUNDS:
+        raise InputError(f"--rule is '{rule}'. {nearest(rule, ROUNDS)}")
+    if rounds is not None and not 1 <= rounds <= MAX_ROUNDS:
+        raise InputError(f"--rounds is {rounds}. Give 1 to {MAX_ROUNDS}, or --rule none for no cleaning.")
+    rounds, preset = ROUNDS[rule] and (rounds or ROUNDS[rule]), preset or default_preset(device)
+    seed, asked = first_seed(preset) if seed is None else seed, resolve(preset, overrides)
+    check_budget(asked, minutes, seed)
+    outputs, unfinished, suspects = [folder / name for name in FILES], folder / ".unfinished", folder / "suspects.gpkg"
+    guard([*outputs, suspects], [], overwrite or unfinished.exists())
+    recipe = Recipe.of(*read_for_training(data, asked.share), "supervised", preset, overrides)
+
+    from terratutor.cleaning.suspects import write_suspects
+    from terratutor.methods.rounds import cleaning_stages
+    from terratutor.training.relabelling import Relabelled
+    from terratutor.training.run import Run
+    from terratutor.workflows import cleaned
+    from terratutor.workflows.finishing import Finish, seconds_per_pixel
+
+    stages = cleaning_stages(rule, rounds, recipe.roles, recipe.settings, recipe.supply, device)
+    recipe, dataset = recipe.with_stages(f"clean, rule {rule}", stages), recipe.cache.dataset
+    places, labels = cleaned.training_places(dataset), cleaned.label_paths(dataset, folder / "labels")
+    record = recipe.record(seed, minutes) | {"rounds": rounds}
+    workspace = Workspace(unfinished, fingerprint(recipe.identity(), record), overwrite)
+    guard([*outputs, suspects, *labels.values()], recipe.paths(), overwrite or workspace.resumed)
+
+    with workspace, torch_threads(threads):
+        run = Run(recipe.cache, recipe.survey, recipe.settings, seed, device, threads, unfinished, clock)
+        run.resume_clock()
+        rate = seconds_per_pixel(run.untrained(recipe.stages[-1]).eval(), device)
+        one_pass = workspace.fixed("pass", lambda: 1.5 * rate * sum(chunks[0].window.size for chunks in places))
+        least = (rounds + 1) * one_pass / _MOST_OVERHEAD / 60
+        if minutes and minutes < least:
+            raise InputError(
+                f"--minutes is {minutes:g}, and mapping the training set {rounds + 1} times would take most of that. "
+                f"Give {math.ceil(2 * least)} or more, or clean a part: --set share=0.1."
+            )
+        if math.isinf(recipe.steps) and not minutes:
+            minutes = record["minutes"] = max(recipe.suitable_minutes(device), math.ceil(2 * least))
+            log.info("Cleaning for %g minutes, which suits this data and machine; --minutes changes that.", minutes)
+        finish = Finish.within(run, recipe.stages, minutes)
+        budget = Budget(recipe.steps, 60 * (minutes or math.inf) - finish.seconds - one_pass)
+        trained = run.train(recipe.stages, budget, finish.watched(run))
+
+        folders = {stage.name: run.labels_of(stage) for stage in recipe.stages if stage.rule}
+        last = Relabelled(dataset, list(folders.values())[-1]) if folders else recipe.cache
+        judges = [each.network.to(device) for each in trained if each.name == "probe" or each is trained[-1]]
+        wrong = write_suspects(suspects, judges, run.classifier(recipe.cache), places)
+        trained[-1].network.cpu()
+        cleaned.write_labels(last, labels, unfinished)
+        finish = replace(finish, rounds=cleaned.rounds_of(recipe.cache, folders, wrong))
+        scores = finish.write(run, trained, record, *outputs)
+    return CleanResult(outputs[0], outputs[1], scores, tuple(labels.values()), suspects, wrong)
