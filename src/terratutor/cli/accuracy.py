@@ -96,6 +96,7 @@ def assess(
     probability_sample: Annotated[
         bool, Option("--probability-sample", help="The points were drawn at random.", rich_help_panel=_VECTORS)
     ] = False,
+    threads: o.Threads = None,
 ) -> None:
     """Score a map from any tool. Points give corrected areas too."""
     with running():
@@ -118,6 +119,7 @@ def assess(
             error_rate=error_rate,
             report=report,
             overwrite=overwrite,
+            threads=threads,
         )
     _show(scores, show_scores, as_json)
 
@@ -125,7 +127,7 @@ def assess(
 def sample(
     map: Map,
     output: Annotated[Path, Option("--output", "-o", help="The points to write: a .gpkg or .csv file.")],
-    points: Annotated[int, Option(help="How many in all.")] = 600,
+    points: Annotated[int | None, Option(help="How many in all; 100 a class and at least 500 by default.")] = None,
     at_least: Annotated[int, Option(help="The fewest in a class, as far as --points allows.")] = 50,
     unmapped: Unmapped = "",
     seed: Seed = 0,
