@@ -21,8 +21,8 @@ _NEARBY = 20
 """How many times likelier a class is in the midst of its own labels than far from any."""
 
 _SURE, _REFUTED = 0.5, 0.9
-_TRUE_EDGES = 0.72
-"""The edge fit from which outlines are trusted. Chance gives 0.5."""
+_TRUE_EDGES = 0.5
+"""The edge fit from which outlines are trusted. Chance gives a third."""
 
 
 class Majority:
@@ -31,10 +31,10 @@ class Majority:
         for view in views:
             parts.append(Evidence.of(view))
             edges += edge_fit(view)
-        evidence, fit = Evidence.joined(parts), edges[0] / edges[1] if edges[1] else 0.5
+        evidence, fit = Evidence.joined(parts), edges[0] / edges[1] if edges[1] else 0.0
         side = float(np.sqrt(np.median(evidence.pixels))) if len(evidence.pixels) else 0
         note = f"The labels' edges fit the imagery's in {fit:.0%} of places, "
-        note += "so their outlines are kept." if fit >= _TRUE_EDGES else "where chance gives 50%, so they are redrawn."
+        note += "so their outlines are kept." if fit >= _TRUE_EDGES else "where chance gives 33%, so they are redrawn."
         reach = min(max(0.6 * side, 8), 48)
         return {
             "suspicion": fit_suspicion(evidence),
@@ -74,15 +74,17 @@ def _nearby(labels: Indices, trust: NDArray[np.float32], classes: int, reach: fl
 
 
 def edge_fit(view: View) -> tuple[int, int]:
-    """At how many places on the labels' edges each side looks more like its own class than the other does, of how many."""
-    prediction, agreeing, places = view.predictions[0], 0, 0
+    """Of the places on the labels' edges: those where the imagery changes class more than just beside, and all."""
+    prediction, fitting, places = view.predictions[0], 0, 0
     labels = np.where(prediction.known, view.labels, UNKNOWN)[:: prediction.stride, :: prediction.stride]
     logits = prediction.logits[: labels.shape[0], : labels.shape[1]]
     for classes, scores in ((labels, logits), (labels.T, logits.transpose(1, 0, 2))):
-        one, other = classes[1:-2], classes[2:-1]
-        plain = (one == classes[:-3]) & (other == classes[3:]) & (one != UNKNOWN) & (other != UNKNOWN)
+        one, other = classes[4:-5], classes[5:-4]
+        plain = (one == classes[3:-6]) & (other == classes[6:-3]) & (one != UNKNOWN) & (other != UNKNOWN)
         rows, cols = np.nonzero(plain & (one != other))
         a, b = one[rows, cols], other[rows, cols]
-        ours, theirs = (scores[rows + side, cols, a] - scores[rows + side, cols, b] for side in (0, 3))
-        agreeing, places = agreeing + int((ours > theirs).sum()), places + len(rows)
-    return agreeing, places
+        before, across, beyond = -np.diff(
+            [scores[rows + at, cols, a] - scores[rows + at, cols, b] for at in (0, 3, 6, 9)], axis=0
+        )
+        fitting, places = fitting + int((across > np.maximum(before, beyond)).sum()), places + len(rows)
+    return fitting, places

@@ -108,7 +108,7 @@ def clean(
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
-    """Train from coarse or partly wrong labels, while cleaning a copy of them. After a kill, the same command goes on."""
+    """Train from weak labels, while cleaning a copy of them. After a kill, the same command goes on."""
     with running():
         result = terratutor.clean(
             o.data_of(data, images, labels, field, bands, privileged),

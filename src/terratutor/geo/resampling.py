@@ -112,3 +112,10 @@ def _reduce(fine: Pixels, down: int, across: int, categorical: bool) -> Pixels:
         with np.errstate(invalid="ignore"):
             return total(np.nan_to_num(fine)) / total(np.isfinite(fine).astype(fine.dtype))
     return mean
+
+
+def data_box(holes: NDArray[np.bool_], multiple: int) -> Window:
+    """The smallest window on a lattice that holds all the data."""
+    rows, cols = (np.flatnonzero(~holes.all(axis=axis)) // multiple for axis in (1, 0))
+    box = Window(int(rows[0]), int(cols[0]), int(rows[-1] - rows[0]) + 1, int(cols[-1] - cols[0]) + 1)
+    return box.scaled(multiple, multiple)

@@ -15,7 +15,7 @@ from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import Window
 from terratutor.geo.mosaic import Mosaic, Sheet
-from terratutor.geo.resampling import Pixels, gaps_in
+from terratutor.geo.resampling import Pixels, data_box, gaps_in
 from terratutor.mapping.blending import Blender
 from terratutor.mapping.ensemble import Ensemble, Predictor
 from terratutor.mapping.job import Job
@@ -134,7 +134,7 @@ class Pipeline:
             holes = gaps_in(pixels)
             if holes.all():
                 return _Work(tile)
-            box = _data_box(holes, self.plan.tiling.multiple)
+            box = data_box(holes, self.plan.tiling.multiple)
             pixels = np.ascontiguousarray(pixels[:, *box.slices])
             np.copyto(pixels, self._means, where=holes[box.slices])
         return _Work(tile, pixels, box, self._gaps(tile, holes), sheets=self._sheets(tile, box))
@@ -185,7 +185,7 @@ class Pipeline:
         logits, margin = np.zeros(shape, np.float32), math.ceil(tiling.overlap / tiling.multiple) * tiling.multiple
         for sheet, cells in work.sheets:
             assert cells is not None
-            own = _data_box(~cells, tiling.multiple // tiling.stride).scaled(tiling.stride, tiling.stride)
+            own = data_box(~cells, tiling.multiple // tiling.stride).scaled(tiling.stride, tiling.stride)
             part = own.grown(margin) & grid.window
             given = self._predict(pixels[:, *part.slices], Place(job.imagery, sheet, grid.crop(part)))
             where = Window(*(length // tiling.stride for length in part)).slices
@@ -222,13 +222,6 @@ class Pipeline:
 def _tiles(tasks: Iterable[Task]) -> Iterator[Tile]:
     for job, block in tasks:
         yield from (Tile(job, block, r, c) for r in range(len(block.rows)) for c in range(len(block.cols)))
-
-
-def _data_box(holes: NDArray[np.bool_], multiple: int) -> Window:
-    """The smallest window on the network's lattice that holds all the data."""
-    rows, cols = (np.flatnonzero(~holes.all(axis=axis)) // multiple for axis in (1, 0))
-    box = Window(int(rows[0]), int(cols[0]), int(rows[-1] - rows[0]) + 1, int(cols[-1] - cols[0]) + 1)
-    return box.scaled(multiple, multiple)
 
 
 def _with_ring(logits: Logits, cells: Window) -> Logits:

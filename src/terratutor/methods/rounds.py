@@ -21,6 +21,8 @@ def cleaning_stages(
 ) -> list[Stage]:
     """No weak label picks a checkpoint, since it would pick the network that draws the best blobs."""
     model = Stage("model", roles.inputs, settings.architecture, changes={"select": "last"})
+    if not supply.change:  # a small class is seldom any parcel's majority
+        model = replace(model, changes={**model.changes, "class_weights": settings.class_weights or 0.5})
     if rule == "none":
         return [model]
     if rule == "sharpen" and not supply.change:

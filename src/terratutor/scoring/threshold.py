@@ -19,13 +19,20 @@ class Odds:
         bins = (np.floor(log_odds / _STEP) + _BINS // 2).clip(0, _BINS - 1).astype(np.intp)
         self.counts += np.bincount(2 * bins.ravel() + changed.ravel(), minlength=2 * _BINS).reshape(-1, 2)
 
+    def _above(self) -> NDArray[np.int64]:
+        return self.counts[::-1].cumsum(axis=0)[::-1]
+
+    def f1(self) -> NDArray[np.float64]:
+        """At each threshold."""
+        above = self._above()
+        return np.asarray(2 * above[:, 1] / np.maximum(above.sum(axis=1) + above[0, 1], 1))
+
     def best(self) -> tuple[float, NDArray[np.int64]]:
         """The threshold with the best F1, and its confusion matrix.
 
         The top of the curve is flat and noisy, so this takes the middle of those within 2 % of the best.
         """
-        above = self.counts[::-1].cumsum(axis=0)[::-1]
-        f1 = 2 * above[:, 1] / np.maximum(above.sum(axis=1) + above[0, 1], 1)
+        above, f1 = self._above(), self.f1()
         good = np.flatnonzero(f1[1:] >= _NEARLY * f1[1:].max()) + 1
         chosen = good[len(good) // 2] if f1.any() else _BINS // 2
         threshold = 1 / (1 + np.exp((_BINS // 2 - chosen) * _STEP))

@@ -1,7 +1,7 @@
 """Running networks in training on cached chunks: to validate them, and for teachers to label."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from terratutor.data.context import read_context
 from terratutor.data.dataset import Chunk
 from terratutor.data.legend import UNKNOWN, Indices
 from terratutor.geo.grid import Window
-from terratutor.geo.resampling import gaps_in
+from terratutor.geo.resampling import data_box, gaps_in
 from terratutor.mapping.ensemble import FLIPS, at_threshold, run_flipped
 from terratutor.mapping.runtime import Logits
 from terratutor.mapping.upsampling import ringed, softmax, upsample, upsample_classes
@@ -22,6 +22,8 @@ from terratutor.networks.engine import runtime_of
 from terratutor.networks.network import Network
 from terratutor.scoring.confusion import Confusion, Scores
 from terratutor.scoring.threshold import Odds
+
+_CONTEXT = 32
 
 
 class Verdict(NamedTuple):
@@ -72,15 +74,18 @@ class Classifier:
     cache: Cache
     half: torch.dtype | None
 
-    def predict(self, networks: Sequence[Network], chunk: Chunk, *, flips: bool = False) -> Prediction:
-        """The mean of the networks' logits."""
-        dataset, decoded = self.cache.dataset, self.cache.get(chunk)
+    def predict(
+        self, networks: Sequence[Network], chunk: Chunk, *, flips: bool = False, part: Window | None = None
+    ) -> Prediction:
+        """The mean of the networks' logits, over a chunk or a `part` of it."""
+        dataset, part = self.cache.dataset, part or Window(0, 0, chunk.window.height, chunk.window.width)
+        bands = self.cache.get(chunk).values[:, *part.slices]
         multiple, stride = math.lcm(*(n.body.multiple for n in networks)), math.gcd(*(n.body.stride for n in networks))
-        (height, width), place = decoded.labels.shape, dataset.place(chunk)
-        padded = Window(0, 0, height + -height % multiple, width + -width % multiple)
+        (height, width), place = bands.shape[1:], dataset.place(chunk)
+        padded = Window(part.row, part.col, height + -height % multiple, width + -width % multiple)
         known, views = np.ones((height, width), bool), []
         for network in networks:
-            values = dataset.pick(decoded.values, network.band_names)
+            values = dataset.pick(bands, network.band_names)
             image, whole = np.empty((len(values), padded.height, padded.width), np.float32), ~gaps_in(values)
             image[:] = network.mean[0].cpu().numpy()
             np.copyto(image[:, :height, :width], values, where=whole)
@@ -92,6 +97,14 @@ class Classifier:
         logits, cover = np.split(np.mean(views, axis=0), [len(dataset.legend)], axis=-1)
         return Prediction(logits, stride, known, cover)
 
+    def _against_labels(self, network: Network, chunks: Sequence[Chunk]) -> Iterator[tuple[Indices, Prediction]]:
+        """Only around the labels: held-out blocks fill a small part of their chunks."""
+        for chunk in chunks:
+            labels = self.cache.get(chunk).labels
+            if (labels != UNKNOWN).any():
+                part = data_box(labels == UNKNOWN, _CONTEXT).grown(_CONTEXT) & Window(0, 0, *labels.shape)
+                yield labels[part.slices], self.predict([network], chunk, part=part)
+
     def judge(self, network: Network, chunks: Sequence[Chunk], select: str) -> Verdict:
         if select == "cover":
             return self._judge_cover(network, chunks)
@@ -99,8 +112,7 @@ class Classifier:
             return self._judge_change(network, chunks)
         confusion, classes = Confusion(self.cache.dataset.legend), len(self.cache.dataset.legend)
         common, claimed = np.zeros((2, classes))
-        for chunk in chunks:
-            labels, prediction = self.cache.get(chunk).labels, self.predict([network], chunk)
+        for labels, prediction in self._against_labels(network, chunks):
             confusion.add(labels, prediction.classes())
             if select == "dice":  # summed over all the chunks, so that no batch size enters it
                 scored = (labels != UNKNOWN) & prediction.known
@@ -115,8 +127,7 @@ class Classifier:
     def _judge_change(self, network: Network, chunks: Sequence[Chunk]) -> Verdict:
         """At the network's best threshold."""
         odds, confusion, network.threshold = Odds(), Confusion(self.cache.dataset.legend), None
-        for chunk in chunks:
-            labels, prediction = self.cache.get(chunk).labels, self.predict([network], chunk)
+        for labels, prediction in self._against_labels(network, chunks):
             scored = (labels != UNKNOWN) & prediction.known
             odds.add(prediction.log_odds()[scored], labels[scored] == 1)
         threshold, confusion.matrix = odds.best()

@@ -116,7 +116,8 @@ class _Learner(lightning.LightningModule):
         done = self._progress()
         last = state.history[-1]["progress"] if state.history else 0
         new_epoch = state.step // course.epoch_steps > (state.step - 1) // course.epoch_steps
-        if any(last < mark <= done for mark in _VALIDATIONS) or (new_epoch and course.settings.validate_epochs):
+        marks = _VALIDATIONS[1::3] if course.settings.select == "last" else _VALIDATIONS
+        if any(last < mark <= done for mark in marks) or (new_epoch and course.settings.validate_epochs):
             self._validate(done)
         state.finished = self.trainer.should_stop = done >= 1
         if state.finished or course.clock() - state.seconds >= course.settings.checkpoint_seconds:
