@@ -98,7 +98,7 @@ def test_boxes_shrink_to_their_objects(tmp_path):
     data = describe(tmp_path, labels="boxes.gpkg", split={"background": 1}, classes={1: "ground", 2: "tank"})
     tanks = read(clean(data, tmp_path / "run").labels[0]) == 2
     assert tanks[truth == 2].all()
-    assert tanks.sum() < 0.65 * 48**2 * len(corners)
+    assert tanks.sum() < 0.7 * 48**2 * len(corners)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from terratutor.geo.shapes import NOTHING
 from terratutor.training.relabelling import View
 
 _MOST_FITTED = 50_000
-_USUAL_WRONG = 0.05
+_USUAL_WRONG, _COMMON = 0.05, 0.01
 
 
 class Evidence(NamedTuple):
@@ -77,6 +77,9 @@ def fit_suspicion(evidence: Evidence) -> dict[str, Any]:
     usual = {"weights": torch.ones(width), "bias": torch.zeros(classes), "wrong": torch.tensor(_USUAL_WRONG).logit()}
     fitted = {name: value.clone().requires_grad_() for name, value in usual.items()}
     optimizer = torch.optim.LBFGS(list(fitted.values()), max_iter=60, line_search_fn="strong_wolfe")
+    # A random label is any class in common use. Those that no label has would argue that none is random.
+    used = torch.bincount(labels, minlength=classes).clamp(max=_COMMON * count) + 1e-3
+    fitted["random"] = used / used.sum()
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
@@ -102,4 +105,4 @@ def suspicion(evidence: Evidence, fitted: dict[str, Any]) -> tuple[NDArray[np.fl
 def _explained(clues: torch.Tensor, labels: torch.Tensor, fitted: dict[str, torch.Tensor]) -> list[torch.Tensor]:
     """Each class's chance, and the likelihood of the label as a true one and as a random one."""
     shares, wrong = (clues @ fitted["weights"] + fitted["bias"]).softmax(dim=1), fitted["wrong"].sigmoid()
-    return [shares, (1 - wrong) * shares.gather(1, labels[:, None])[:, 0], wrong / shares.shape[1]]
+    return [shares, (1 - wrong) * shares.gather(1, labels[:, None])[:, 0], wrong * fitted["random"][labels]]

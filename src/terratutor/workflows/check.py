@@ -9,7 +9,7 @@ from terratutor.data.spec import Data
 from terratutor.data.statistics import Band
 from terratutor.data.survey import SplitSurvey, Survey, survey
 from terratutor.data.vector_labels import VectorLabels
-from terratutor.errors import ManyProblems, Problems, listing
+from terratutor.errors import InputError, ManyProblems, Problems, listing
 from terratutor.machine import cache_folder
 from terratutor.outputs import PathLike, guard
 from terratutor.report.previews import preview_labels
@@ -106,6 +106,12 @@ def _remarks(dataset: Dataset, found: Survey) -> list[str]:
     for split in {id(split.imagery): split for split in reversed(list(dataset.splits.values()))}.values():
         if count := sum(len(split.sharing(sheet, sheet.grid)) > 1 for sheet in split.sheets):
             remarks.append(f"{count} sheets of `{split.name}` overlap another; there, the first by name is used.")
+    for split in dataset.splits.values():
+        for name, source in split.imagery.context.items():
+            try:
+                source.check(split.sheets, source.names())
+            except InputError as error:  # no problem for the methods that do not take it
+                remarks.append(f"The {name} cannot be used: {error}")
     if "train" in found.splits:
         counts = zip(dataset.legend.classes, found.splits["train"].class_pixels, strict=True)
         if absent := [item.name for item, pixels in counts if not pixels and item.code in dataset.legend.scored]:
