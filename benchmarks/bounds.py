@@ -10,7 +10,7 @@ import time
 import numpy as np
 from measuring import measure, processor, row, terratutor
 
-SOLVER_PIXELS = 200_000
+SOLVER_PIXELS = 100_000
 
 
 def run(data, *options):
