@@ -147,6 +147,12 @@ def test_doubt_by_width_by_share_and_by_mask(data, tmp_path):
     assert bounds(data, "bands", share=1, rounds=1).features[0].accuracy.low < 0.1
 
 
+def test_labels_that_lie_apart_are_doubted_at_their_outlines(data, tmp_path):
+    inside = np.isin(np.arange(64) % 8, range(1, 7))
+    write(tmp_path / "train-labels.tif", patches()[1] * (inside[:48, None] & inside), nodata=0)
+    assert bounds(data, "bands", width=1, one_shot=True).doubtful_share == 20 / 36
+
+
 def test_without_a_test_split_val_is_scored(tmp_path):
     assert "There is no test split" in cli("bounds", plain(tmp_path), "--features", "bands", "--one-shot").stdout
 

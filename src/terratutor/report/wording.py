@@ -85,7 +85,7 @@ def area_form(areas: Areas) -> str:
 def on_bounds(result: Bounds) -> list[str]:
     found = [
         f"{100 * result.doubtful_share:.1f} % of {result.train_pixels:,} training pixels were in doubt, and "
-        f"{result.test_pixels:,} of `{result.split}` were scored. Some labelling reaches each figure, so the true "
+        f"{result.test_pixels:,} {result.split} pixels were scored. Some labelling reaches each figure, so the true "
         "ranges are at least this wide."
     ]
     for pair in result.overlaps:

@@ -38,6 +38,8 @@ class PixelSample:
     """Labels this near a boundary are in doubt. The fraction is the share taken of the next ring of pixels."""
     mask: Mask | None = None
     """Or those where this is set."""
+    rims: bool = False
+    """Whether the rim of unlabelled ground is a boundary too."""
 
     @classmethod
     def of(cls, cache: Cache, chunks: Sequence[Chunk], pixels: float, seed: int) -> "PixelSample":
@@ -75,4 +77,5 @@ class PixelSample:
         sheet = split.sheets[chunk.sheet]
         grid = split.grid(sheet)
         wide = chunk.window.grown(MAX_WIDTH) & grid.window
-        return widths(edges(split.reference(sheet, grid.crop(wide))))[chunk.window.within(wide).slices]
+        labels = split.reference(sheet, grid.crop(wide))
+        return widths(edges(labels, np.ones(labels.shape, bool) if self.rims else None))[chunk.window.within(wide).slices]

@@ -76,12 +76,7 @@ def bounds(
         guard([Path(report)], inputs, overwrite)
 
     test, train = (draw(cache, found, name, pixels or math.inf, seed) for name in (split, "train"))
-    train = replace(train, width=width or 0, mask=marked) if width or marked else train.doubting(share or SHARE)
-    if not any(picks.doubtful.any() for picks in train):
-        reason = f"{mask} marks none of" if mask else "No boundary between two classes lies near"
-        raise InputError(
-            f"{reason} the training labels of {dataset.source}. Give a --mask that marks the doubtful ones."
-        )
+    train = _with_doubt(train, share or SHARE, width, marked)
 
     extractors = Extractors(cache, found, ("train", split), Path(pretrained) if pretrained else None, seed, device)
     results, notes = [], [] if split == "test" else ["There is no test split, so the scores are of `val`."]
@@ -137,6 +132,19 @@ def _check_search(classifier: str, rounds: int, pixels: int, penalty: float, tol
     for name, (value, low, high) in limits.items():
         if not low <= value <= high:
             raise InputError(f"--{name} is {value}. Give a number from {low} to {high}.")
+
+
+def _with_doubt(train: PixelSample, share: float, width: int | None, mask: Mask | None) -> PixelSample:
+    """Where no two classes touch, as among polygons drawn apart, the labels' outlines are their boundaries."""
+    for rims in (False, True):
+        sample = replace(train, width=width or 0, mask=mask, rims=rims)
+        sample = sample if width or mask else sample.doubting(share)
+        if any(picks.doubtful.any() for picks in sample):
+            return sample
+    reason = f"{mask.source.paths()[0]} marks none of" if mask else "No boundary lies near enough of"
+    raise InputError(
+        f"{reason} the training labels of {train.cache.dataset.source}. Give a --mask that marks the doubtful ones."
+    )
 
 
 def draw(cache: Cache, found: Survey, split: str, pixels: float, seed: int) -> PixelSample:
