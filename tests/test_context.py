@@ -57,6 +57,7 @@ def test_a_series_tells_them(tmp_path, seasons):
     "text",
     [
         TABLE,
+        "sep=,\nFlights of 2021,,\n\n" + TABLE,
         "\ufeff" + TABLE.replace(",", ";").replace("1.5", "1,5").replace("\n", "\r\n") + ";;\r\n",
         TABLE.replace(",", "\t").replace("a.tif", r"C:\ortho\A").upper(),
         TABLE.replace("08:06", "8:06:00 AM").replace("2021-02-01", "2021/02/01") + TABLE.replace("a.tif", "b")[36:],
@@ -78,6 +79,7 @@ def test_flairs_nodata_altitudes_are_unknown(tmp_path, sheet):
     ("text", "message"),
     [
         (TABLE.replace("2021-02-01", "01/02/2021"), r"line 2: the date is '01/02/2021'. Write it as 2021"),
+        (TABLE.replace(",30,", ',"1,662",'), "altitude is '1,662'"),
         (TABLE.replace("08:06", "25h00"), "the time is '25h00'"),
         (TABLE.replace("a.tif", "b.tif"), r"no entry for .*A\.tif"),
         (TABLE.replace("image", "picture"), "Add `image`"),

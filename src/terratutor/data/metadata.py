@@ -19,6 +19,7 @@ from terratutor.geo.files import RASTER_SUFFIXES
 from terratutor.geo.mosaic import Sheet
 
 _IMAGE_TITLES = ("image", "name", "file", "filename", "id")
+_EMPTY = ("", "na", "n/a", "nan", "null")
 _ON_EARTH = (-500, 9000)
 
 
@@ -75,7 +76,8 @@ class Metadata:
         if (row := self._rows.get(image_key(sheet.path))) is None:
             raise InputError(f"{self.path} has no entry for {sheet.path}. Add one under the image's name.")
         cells = [(_VALUES[name][1], self._titles[name]) for name in names]
-        return np.array([read(row, title) if row.cells.get(title) else np.nan for read, title in cells], np.float32)
+        values = [np.nan if row.cells.get(title, "").lower() in _EMPTY else read(row, title) for read, title in cells]
+        return np.array(values, np.float32).clip(-1e9, 1e9)
 
     def check(self, sheets: Sequence[Sheet], names: Sequence[str]) -> None:
         seen: dict[str, str] = {}

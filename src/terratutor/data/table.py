@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from terratutor.errors import InputError
 from terratutor.outputs import write_text
 
 MAX_BYTES = 64 << 20
+_HEADER = re.compile(r"^[,;\t]*[^,;\t\r\n]+[,;\t]+ *[^,;\s][^\r\n]*", re.MULTILINE)
+"""The first line with two filled cells. A title above it has one."""
 
 
 class Row(NamedTuple):
@@ -19,11 +22,14 @@ class Row(NamedTuple):
     """The file and the line, for messages."""
     cells: dict[str, str]
     """By their columns' titles, in lower case."""
+    commas: bool = False
+    """Whether they stand between its cells, so that one in a number may mark thousands."""
 
     def number(self, title: str) -> float:
         """With a decimal point or a decimal comma."""
+        ambiguous = self.commas and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", self.cells[title])
         try:
-            value = float(self.cells[title].replace(",", "."))
+            value = math.nan if ambiguous else float(self.cells[title].replace(",", "."))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -37,9 +43,15 @@ def read_table(path: Path) -> list[Row]:
     """A table with a row of titles, and commas, semicolons or tabs between its cells. Empty rows are left out."""
     try:
         text = read_limited(path, MAX_BYTES, "Split it.").decode("utf-8-sig")
-        separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()]
+        header = _HEADER.search(text, 0, 100_000)
+        start, separator = (header.start(), max(",;\t", key=header[0].count)) if header else (0, ",")
+        above = text.count("\n", 0, start)
+        reader = csv.reader(
+            io.StringIO(text[start:], newline=""), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        lines = [
+            (above + reader.line_num, [cell.strip() for cell in cells]) for cells in reader if "".join(cells).strip()
+        ]
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path} is not CSV text in UTF-8. Save it as 'CSV UTF-8'.") from None
     if len(lines) < 2:
@@ -54,7 +66,7 @@ def read_table(path: Path) -> list[Row]:
                 f"Put quotes around a cell that holds '{separator}'."
             )
         padded = cells + [""] * len(titles)
-        rows.append(Row(f"{path}, line {number}", dict(zip(titles, padded, strict=False))))
+        rows.append(Row(f"{path}, line {number}", dict(zip(titles, padded, strict=False)), separator == ","))
     return rows
 
 
