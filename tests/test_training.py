@@ -1,3 +1,4 @@
+import csv
 import json
 import signal
 import subprocess
@@ -298,3 +299,24 @@ def test_the_dice_score_that_picks_checkpoints_is_over_the_whole_split(tmp_path)
     pixels = np.bincount(np.ravel([cache.get(chunk).labels for chunk in chunks]))
     expected = np.mean(2 * pixels / 19 / (pixels.sum() / 19 + pixels))
     assert Classifier(cache, None).judge(network, chunks, "dice").merit == pytest.approx(expected, rel=1e-5)
+
+
+def test_fine_tuning_keeps_the_bands_and_classes_of_the_same_name(tmp_path, model):
+    write(tmp_path / "image.tif", np.concatenate([IMAGE[::-1], IMAGE[:1] * 0 + 7]), names=[*RGB[::-1], "new"])
+    write(tmp_path / "labels.tif", 4 - LABELS)
+    data = describe(tmp_path, classes={1: "class 3", 2: "class 2", 3: "class 1", 4: "another"})
+    still = {"steps": 1, "learning_rate": 1e-9}
+    result = learn(data, start=model, **still)
+    assert result.scores.accuracy == 1
+    assert terratutor.info(result.model).provenance["settings"]["start"] == "model.ttm"
+    assert learn(data, **still).scores.accuracy < 0.7
+    with pytest.raises(InputError, match="has 'pixel'"):
+        learn(data, start=model, network="light")
+
+
+def test_logs(tmp_path):
+    folder = learn(plain(tmp_path), logs="csv,tensorboard").model.parent / "logs"
+    rows = list(csv.DictReader((folder / "csv/model/version_0/metrics.csv").read_text().splitlines()))
+    assert [row["step"] for row in rows if row["loss"]] == ["10", "20", "30", "40"]
+    assert float(rows[-1]["val_miou"]) == 1
+    assert b"val_miou" in next(folder.glob("tensorboard/model/version_0/events*")).read_bytes()

@@ -2,15 +2,18 @@
 
 import errno
 import logging
+import os
 import signal
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 from terratutor import progress
 from terratutor.errors import InputError
+from terratutor.team import Team
 
 REFUSED, FAILED = 2, 1
 _QUIET_SECONDS = 30
@@ -28,6 +31,8 @@ def say(text: str) -> None:
 @contextmanager
 def running() -> Iterator[None]:
     """Around each command's work. Whatever the user can act on ends in one message, with no traceback."""
+    if Team.launched().rank:  # the first process speaks for all
+        sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
     logger = logging.getLogger("terratutor")
     logger.handlers, logger.propagate = [_Lines()], False
     logger.setLevel(logging.INFO)
@@ -49,7 +54,8 @@ def running() -> Iterator[None]:
 
 
 def _leave(message: str, status: int) -> NoReturn:
-    say(message)
+    if not Team.launched().rank or status != REFUSED:
+        say(message)
     sys.exit(status)
 
 

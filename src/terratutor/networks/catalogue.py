@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from terratutor.data.context import IMAGE, Inputs
+from terratutor.data.legend import Legend
 from terratutor.errors import InputError, nearest
 from terratutor.geo.bands import RGB
 from terratutor.geo.dates import undated
@@ -148,12 +149,32 @@ def _copy(target: nn.Module, bands: Sequence[str], source: nn.Module, source_ban
             own.copy_(given)
 
 
+@torch.no_grad()
+def with_classes(network: Network, old: Legend, new: Legend) -> Network:
+    """The plain network inside another, for other classes. Those of the same name keep their weights."""
+    source, _ = next(network.body.cores(network.band_names))
+    read = network.band_names if network.architecture.stand_in == "multi-decoder" else None
+    names = read or [*network.band_names, *network.architecture.absent]
+    inputs = {IMAGE: [network.bands[0].model_copy(update={"name": name}) for name in names]}
+    result, other = (build_network(network.architecture.plain, inputs, len(new) + more) for more in (0, 1))
+    places = {name: at for at, (_, name) in enumerate(old.meanings)}
+    kept = {at: places[name] for at, (_, name) in enumerate(new.meanings) if name in places}
+    given, resized = source.state_dict(), other.body.state_dict()
+    for key, own in result.body.state_dict().items():
+        axes = [axis for axis, length in enumerate(own.shape) if length != resized[key].shape[axis]]
+        if not axes:
+            own.copy_(given[key])
+        elif axes == [0]:  # it has a row for each class
+            own[list(kept)] = given[key][list(kept.values())]
+    return result
+
+
 def load_network(model: Model) -> Network:
     card = model.card
     if is_plugin(name := card.architecture.network) and not is_loaded(name):
         raise InputError(
             f"{model.path} has the network '{name}', and a model file is not let import code. If you trust it, "
-            f"import that module first, or name it: --set distill.teacher_network={name}."
+            "import that module first, or name it with --set network= or distill.teacher_network=."
         )
     network = build_network(card.architecture, card.inputs, len(card.legend), len(card.cover or ()))
     network.threshold = card.threshold

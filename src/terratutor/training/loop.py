@@ -7,14 +7,15 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import lightning
 import numpy as np
 import torch
-from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+from lightning.fabric.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -22,15 +23,19 @@ from terratutor import progress
 from terratutor.data.sampling import Sampler
 from terratutor.data.statistics import Band
 from terratutor.errors import InputError
+from terratutor.machine import torch_threads
 from terratutor.networks.network import Named, Network
+from terratutor.team import Team
 from terratutor.training.augmentation import augment
 from terratutor.training.batch import Batch
 from terratutor.training.budget import Clock
 from terratutor.training.checkpoint import Checkpoint
 from terratutor.training.inference import Verdict
+from terratutor.training.logs import open_logs
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Lesson
 
+_LOGGED_STEPS = 10
 _VALIDATIONS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.93, 1.0)
 """The shares of a stage after which it is scored."""
 
@@ -49,6 +54,7 @@ class Course:
     validate: Callable[[Network], Verdict]
     path: Path
     """Of the checkpoint."""
+    logs: Path
 
 
 def rate_at(progress: float, schedule: str) -> float:
@@ -60,11 +66,13 @@ _Crops = tuple[Tensor, Tensor, Named]
 
 
 class _Steps(Dataset[_Crops]):
-    def __init__(self, sampler: Sampler, seed: int, size: int) -> None:
-        self._sampler, self._seed, self._size = sampler, seed, size
+    """One process's part of each step's batch."""
+
+    def __init__(self, course: Course, team: Team) -> None:
+        self._sampler, self._seed, self._size, self._team = course.sampler, course.seed, course.settings.batch, team
 
     def __getitem__(self, step: int) -> _Crops:
-        crops = self._sampler.batch(self._seed, step, self._size)
+        crops = self._sampler.batch(self._seed, step * self._team.size + self._team.rank, self._size // self._team.size)
         context = {name: torch.from_numpy(values) for name, values in crops.context.items()}
         return torch.from_numpy(crops.values), torch.from_numpy(crops.labels), context
 
@@ -73,9 +81,9 @@ class _Learner(lightning.LightningModule):
     def __init__(self, network: Network, lesson: Lesson, course: Course, state: Checkpoint) -> None:
         super().__init__()
         self.network, self.lesson, self._course, self._state = network, lesson, course, state
-
-    def _progress(self) -> float:
-        return self._state.allowance.progress(self._state.step, self._course.clock())
+        self._team = Team.launched()
+        self._logs = [] if self._team.rank else open_logs(course.settings.logs, course.logs, course.name)
+        self._done = state.allowance.progress(state.step, state.seconds)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self._course.settings
@@ -93,12 +101,13 @@ class _Learner(lightning.LightningModule):
         return optimizer
 
     def training_step(self, crops: _Crops, _: int) -> Tensor:
-        course, done = self._course, self._progress()
+        course, done = self._course, self._done
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = group["peak"] * rate_at(done, course.settings.schedule)
         # Seeding every step makes a resumed run the same as one that was never stopped.
         random = np.random.default_rng([course.seed, self._state.step, 1])
-        torch.manual_seed(int(random.integers(1 << 62)))
+        torch.manual_seed(int(random.integers(1 << 62)))  # alike in every process, as a lesson may change weights
+        random = random.spawn(self._team.rank)[-1] if self._team.rank else random
         shares = crops[0].new_tensor(course.sampler.survey.class_pixels / course.sampler.survey.labelled)
         batch = Batch(course.statistics, *crops, done, self._state.step / course.epoch_steps, shares)
         loss: Tensor = self.lesson(self.network, augment(batch, course.settings, random))
@@ -107,19 +116,36 @@ class _Learner(lightning.LightningModule):
     def on_train_batch_end(self, outputs: Any, *_: Any) -> None:
         course, state = self._course, self._state
         state.step += 1
-        state.losses.append(float(outputs["loss"]))
+        loss, now = self._team.total(float(outputs["loss"]) / self._team.size, 0 if self._team.rank else course.clock())
+        state.losses.append(loss)
         if not np.isfinite(state.losses[-1]):
             raise InputError(
                 f"The {course.name}'s loss is not finite at step {state.step}, with a learning rate of "
                 f"{course.settings.learning_rate:g}. Lower it with --set learning_rate=."
             )
-        done = self._progress()
+        done = self._done = state.allowance.progress(state.step, now)
+        state.finished = self.trainer.should_stop = done >= 1
+        if not self._team.rank:
+            self._keep_record(done)
+
+    def on_train_end(self) -> None:
+        for log in self._logs:
+            log.finalize("success")
+
+    def _log(self, figures: dict[str, float]) -> None:
+        for log in self._logs:
+            log.log_metrics(figures, self._state.step)
+
+    def _keep_record(self, done: float) -> None:
+        course, state = self._course, self._state
+        if state.step % _LOGGED_STEPS == 0:
+            rate = course.settings.learning_rate * rate_at(done, course.settings.schedule)
+            self._log({"loss": float(np.mean(state.losses[-_LOGGED_STEPS:])), "learning_rate": rate})
         last = state.history[-1]["progress"] if state.history else 0
         new_epoch = state.step // course.epoch_steps > (state.step - 1) // course.epoch_steps
         marks = _VALIDATIONS[1::3] if course.settings.select == "last" else _VALIDATIONS
         if any(last < mark <= done for mark in marks) or (new_epoch and course.settings.validate_epochs):
             self._validate(done)
-        state.finished = self.trainer.should_stop = done >= 1
         if state.finished or course.clock() - state.seconds >= course.settings.checkpoint_seconds:
             state.weights = None if state.finished else self.network.state_dict()
             state.lesson = None if state.finished else {k: v.detach() for k, v in _learnt(self.lesson).items()}
@@ -135,6 +161,7 @@ class _Learner(lightning.LightningModule):
         point = {"step": state.step, "progress": done, "seconds": self._course.clock()}
         state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
         state.losses = []
+        self._log({f"val_{name}": getattr(scores, name) or 0 for name in ("miou", "f1", "accuracy")})
         if merit >= state.best_merit or self._course.settings.select == "last":  # of equals, the later
             state.best_scores, state.best_merit, state.best_threshold = scores.model_dump(), merit, threshold
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
@@ -157,6 +184,15 @@ def half_precision(device: str, settings: Settings) -> torch.dtype | None:
 
 def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, device: str, threads: int) -> None:
     """Train from `state` to the end of the allowance. The best weights are left in `state`."""
+    team = Team.launched()
+    if course.settings.batch % team.size or course.settings.batch < 2 * team.size:
+        raise InputError(
+            f"--set batch is {course.settings.batch}, and {team.size} processes share it. "
+            f"Give a multiple of {team.size}, from {2 * team.size} up."
+        )
+    if not team.rank:
+        team.call(fit, network, lesson, replace(course, validate=_never), state, device, threads)
+    threads = max(threads // team.local_size, 1)
     if state.weights:
         network.load_state_dict(state.weights)
         lesson.load_state_dict(state.lesson or {}, strict=False)
@@ -164,7 +200,7 @@ def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, dev
     # On a CPU the cores are better spent on the network: cutting a batch takes a hundredth of a step.
     workers = 0 if device == "cpu" else min(threads - 1, 8)
     loader = DataLoader(
-        _Steps(course.sampler, course.seed, course.settings.batch),
+        _Steps(course, team),
         batch_size=None,
         sampler=itertools.count(state.step),
         num_workers=workers,
@@ -176,16 +212,28 @@ def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, dev
         torch.bfloat16: "bf16-mixed",
         torch.float16: "16-mixed",
     }
-    with _lightning_tamed():
+    where: dict[str, Any] = {"devices": [int(number)] if number else 1, "plugins": [LightningEnvironment()]}
+    if team.size > 1:
+        where = {
+            "devices": team.local_size,
+            "num_nodes": team.size // team.local_size,
+            "plugins": [TorchElasticEnvironment()],
+            "strategy": DDPStrategy(find_unused_parameters=True),
+            "use_distributed_sampler": False,
+        }
+    with _lightning_tamed(), torch_threads(threads):
         trainer = lightning.Trainer(
             accelerator=kind,
-            devices=[int(number)] if number else 1,
             precision=names[half_precision(device, course.settings)],
             max_epochs=1,
             barebones=True,
-            plugins=[LightningEnvironment()],
+            **where,
         )
         trainer.fit(_Learner(network, lesson, course, state), loader)
+
+
+def _never(network: Network) -> Verdict:
+    raise AssertionError("only the first process validates")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from terratutor.data.value_range import check_range
 from terratutor.errors import InputError, Unsuited, listing
 from terratutor.geo.grid import same_scale
 from terratutor.model.file import open_model
-from terratutor.networks.catalogue import inherit, load_network, new_network
+from terratutor.networks.catalogue import inherit, load_network, new_network, with_classes
 from terratutor.networks.fusion import Fused
 from terratutor.networks.network import Network
 from terratutor.training.settings import Settings
@@ -32,6 +32,9 @@ def first_network(
         network = _given(stage.model, dataset, survey)
     else:
         architecture = stage.architecture.with_(siamese=dataset.task == "change")
+        if settings.start and pretrained and not parent:
+            model = open_model(settings.start)
+            parent = with_classes(load_network(model), model.card.legend, dataset.legend)
         parent = parent if parent and parent.architecture.plain == architecture.plain else None
         inputs, weights = _inputs(stage, dataset, survey), pretrained and not parent and settings.pretrained
         network = new_network(architecture, inputs, len(dataset.legend), weights, len(dataset.cover or ()))

@@ -59,6 +59,8 @@ class Run:
     clock: Clock
     shared: Mapping[str, Path] = field(default_factory=dict)
     """For stages that other runs have too: where the first to finish one leaves it."""
+    logs: Path | None = None
+    """Beside `folder` when left out."""
 
     def resume_clock(self) -> None:
         """Count the time of earlier attempts, up to their last checkpoint."""
@@ -136,6 +138,7 @@ class Run:
                 epoch_steps=self._epoch_steps,
                 validate=lambda network: classifier.judge(network, validation, settings.select),
                 path=path,
+                logs=self.logs or self.folder.parent / "logs",
             )
             fit(network, lesson, course, state, self.device, self.threads)
             if stage.name in self.shared:

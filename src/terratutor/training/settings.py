@@ -97,6 +97,9 @@ class Settings(Schema):
     """Of `train` and `val`: one fixed random draw."""
     network: Name = "light"
     encoder: Word = "resnet18.a1_in1k"
+    library: Literal["timm", "smp"] = "timm"
+    start: Path | None = None
+    """A model file to fine-tune."""
     pretrained: bool | Path = Field(True, union_mode="left_to_right")
 
     steps: int | None = Field(None, ge=1)
@@ -134,6 +137,7 @@ class Settings(Schema):
     metadata: Joining = Joining()
     clean: Cleaning = Cleaning()
     int8: bool = True
+    logs: Annotated[tuple[Literal["csv", "tensorboard"], ...], BeforeValidator(split_words)] = ()
     checkpoint_seconds: float = Field(30, ge=0)
 
     @model_validator(mode="after")
@@ -148,11 +152,13 @@ class Settings(Schema):
 
     @property
     def architecture(self) -> Architecture:
-        return _architecture(self.network, self.encoder)
+        return _architecture(self.network, self.encoder).with_(library=self.library)
 
     @property
     def teacher_architecture(self) -> Architecture:
         network = self.distill.teacher_network or self.network
+        if network == self.network and not self.distill.teacher_encoder:
+            return self.architecture
         usual = self.encoder if network == self.network else _ENCODERS.get(network, Settings().encoder)
         return _architecture(network, self.distill.teacher_encoder or usual)
 

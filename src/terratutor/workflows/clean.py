@@ -9,8 +9,9 @@ from typing import Any
 
 from terratutor.data.spec import Data
 from terratutor.errors import InputError, nearest
-from terratutor.machine import choose_device, cores
+from terratutor.machine import choose_device, cores, torch_threads
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
+from terratutor.team import in_team
 from terratutor.training.budget import Budget, Clock
 from terratutor.training.settings import resolve
 from terratutor.workflows.recipe import (
@@ -20,7 +21,6 @@ from terratutor.workflows.recipe import (
     default_preset,
     first_seed,
     read_for_training,
-    torch_threads,
 )
 from terratutor.workflows.train import TrainResult
 
@@ -42,6 +42,7 @@ class CleanResult(TrainResult):
     """How many parcels are likelier wrong than right."""
 
 
+@in_team
 def clean(
     data: Data,
     output: PathLike,

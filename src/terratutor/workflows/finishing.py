@@ -112,6 +112,7 @@ class Finish:
         provenance = record | {"stages": summary}  # with no paths, as the model file travels
         teachers = record["settings"]["distill"] | {"teacher": [Path(t).name for t in run.settings.distill.teacher]}
         provenance["settings"] = record["settings"] | {"pretrained": bool(run.settings.pretrained), "distill": teachers}
+        provenance["settings"]["start"] = run.settings.start and run.settings.start.name
         card = describe(
             network,
             provenance,

@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,9 @@ from terratutor.errors import InputError, Problems, Unsuited, listing
 from terratutor.geo.dates import both_dates
 from terratutor.geo.files import stamp
 from terratutor.model.card import STRATEGY_42
+from terratutor.model.file import open_model
 from terratutor.outputs import fingerprint
+from terratutor.plugins import find_plugin, is_plugin
 from terratutor.training.budget import suitable_minutes
 from terratutor.training.settings import Settings, Supply, resolve
 
@@ -81,6 +82,8 @@ class Recipe:
         ground = sum(chunk.window.size for chunk in dataset.training_chunks())
         supply = Supply(dataset.pixel_size, found.splits["train"].labelled_in_all, ground, dataset.task == "change")
         settings = resolve(preset, overrides, supply.suited())
+        if settings.start:
+            settings = resolve(preset, _as_started(settings.start, overrides, dataset), supply.suited())
         roles = _roles(dataset, settings)
         from_to = settings.network == STRATEGY_42
         method = method or ("supervised" if from_to else best_method(roles, supply))
@@ -125,8 +128,23 @@ class Recipe:
     def _other_paths(self) -> list[str]:
         context = self.cache.dataset.splits["train"].imagery.context
         names = sorted({name for stage in self.stages for name in stage.architecture.context if name in context})
-        teachers = [str(stage.model) for stage in self.stages if stage.model]
-        return teachers + [path for name in names for path in context[name].paths()]
+        models = [str(path) for path in (self.settings.start, *(stage.model for stage in self.stages)) if path]
+        return models + [path for name in names for path in context[name].paths()]
+
+
+def _as_started(path: Path, overrides: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """The settings, with the network of a model that is to be fine-tuned."""
+    card = open_model(path).card
+    if card.task != dataset.task or card.cover:
+        kind = "from-to" if card.cover else card.task
+        raise InputError(f"{path} is a {kind} model, which cannot be fine-tuned on {dataset.source}. Choose another.")
+    own = card.architecture.model_dump(include={"network", "encoder", "library"}, exclude_none=True)
+    for key, value in overrides.items():
+        if own.get(key.strip().lower(), value) != value:
+            raise InputError(f"--set {key} is '{value}', but {path} has '{own[key.strip().lower()]}'. Leave it out.")
+    if is_plugin(own["network"]) and own["network"] in overrides.values():
+        find_plugin(own["network"], object)  # naming it is what lets the file use it
+    return {**overrides, **own}
 
 
 def _roles(dataset: Dataset, settings: Settings) -> "Roles":
@@ -145,15 +163,3 @@ def _roles(dataset: Dataset, settings: Settings) -> "Roles":
         raise InputError(f"--set privileged has {listing(privileged)}, which leaves no inputs apart. Set `inputs` too.")
     others = privileged or tuple(band for band in dataset.bands if band not in inputs)
     return Roles(inputs, others, tuple(dataset.splits["train"].imagery.context))
-
-
-@contextmanager
-def torch_threads(threads: int) -> Iterator[None]:
-    import torch
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -9,9 +9,10 @@ from typing import Any
 
 from terratutor.data.spec import Data
 from terratutor.errors import InputError, Unsuited
-from terratutor.machine import choose_device, cores
+from terratutor.machine import choose_device, cores, torch_threads
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
 from terratutor.scoring.findings import Arm, band_verdicts, verdict
+from terratutor.team import in_team
 from terratutor.training.budget import Clock
 from terratutor.training.settings import resolve
 from terratutor.workflows import plans
@@ -22,7 +23,6 @@ from terratutor.workflows.recipe import (
     default_preset,
     first_seed,
     read_for_training,
-    torch_threads,
 )
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,7 @@ class StudyResult:
     """The methods that the data cannot feed, each with the reason."""
 
 
+@in_team
 def study(
     data: Data,
     output: PathLike,

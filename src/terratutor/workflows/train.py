@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from terratutor.data.spec import Data
-from terratutor.machine import choose_device, cores
+from terratutor.machine import choose_device, cores, torch_threads
 from terratutor.outputs import PathLike, Workspace, fingerprint, guard
 from terratutor.scoring.confusion import Scores
+from terratutor.team import in_team
 from terratutor.training.budget import Budget, Clock
 from terratutor.training.settings import resolve
 from terratutor.workflows.recipe import (
@@ -20,7 +21,6 @@ from terratutor.workflows.recipe import (
     default_preset,
     first_seed,
     read_for_training,
-    torch_threads,
 )
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ class TrainResult:
     """On `test` if there is one, else on `val`."""
 
 
+@in_team
 def train(
     data: Data,
     output: PathLike,

@@ -150,7 +150,16 @@ class Bench:
             for name, (key, _) in _shared_stages(recipe).items()
         }
         return Run(
-            recipe.cache, recipe.survey, recipe.settings, seed, self.device, self.threads, folder, Clock(), shared
+            recipe.cache,
+            recipe.survey,
+            recipe.settings,
+            seed,
+            self.device,
+            self.threads,
+            folder,
+            Clock(),
+            shared,
+            self.folder / "logs" / folder.name,
         )
 
     def _train(self, name: str, entrant: Entrant, seed: int) -> dict[str, Any]:
