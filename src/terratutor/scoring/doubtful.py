@@ -78,4 +78,6 @@ class PixelSample:
         grid = split.grid(sheet)
         wide = chunk.window.grown(MAX_WIDTH) & grid.window
         labels = split.reference(sheet, grid.crop(wide))
-        return widths(edges(labels, np.ones(labels.shape, bool) if self.rims else None))[chunk.window.within(wide).slices]
+        return widths(edges(labels, np.ones(labels.shape, bool) if self.rims else None))[
+            chunk.window.within(wide).slices
+        ]
