@@ -16,7 +16,7 @@ from terratutor.data.survey import FIRST_LOOK, Survey, spread
 from terratutor.errors import InputError, listing, nearest
 from terratutor.geo.companions import pair
 from terratutor.geo.imagery import Mask
-from terratutor.machine import choose_device, cores
+from terratutor.machine import choose_device, cores, torch_threads
 from terratutor.model.file import Model
 from terratutor.outputs import PathLike, guard
 from terratutor.scoring.boundaries import MAX_WIDTH
@@ -26,7 +26,7 @@ from terratutor.scoring.poisoning import Poisoning, Problem
 from terratutor.scoring.ranges import Bounds, FeatureBounds, rank
 from terratutor.scoring.rows import Rows, standardise
 from terratutor.workflows.extractors import BANDS, Extractor, Extractors, identify
-from terratutor.workflows.recipe import read_for_training, torch_threads
+from terratutor.workflows.recipe import read_for_training
 
 SHARE = 0.04
 MAX_ROUNDS = 1000
@@ -141,7 +141,7 @@ def _with_doubt(train: PixelSample, share: float, width: int | None, mask: Mask 
         sample = sample if width or mask else sample.doubting(share)
         if any(picks.doubtful.any() for picks in sample):
             return sample
-    reason = f"{mask.source.paths()[0]} marks none of" if mask else "No boundary lies near enough of"
+    reason = f"{mask.source.paths()[0]} marks none of" if mask else "No boundary lies near"
     raise InputError(
         f"{reason} the training labels of {train.cache.dataset.source}. Give a --mask that marks the doubtful ones."
     )
