@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from terratutor.errors import InputError
 
-Parameters, Result = ParamSpec("Parameters"), TypeVar("Result")
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 _PATIENCE = datetime.timedelta(days=7)
 """The others wait while the first labels or scores, and torchrun ends them all if one dies."""

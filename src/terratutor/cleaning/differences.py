@@ -44,9 +44,8 @@ class Differences:
         if "lowest" not in found:
             return view.labels
         score = _score(view, difference(view))
-        return np.where(view.labels == 1, score >= found["lowest"], UNKNOWN * (score >= found["strong"])).astype(
-            np.uint8
-        )
+        unlabelled = np.where(score >= found["strong"], UNKNOWN, 0)
+        return np.asarray(np.where(view.labels == 1, score >= found["lowest"], unlabelled), np.uint8)
 
 
 def changed_share(inside: NDArray[Any], outside: NDArray[Any]) -> float:

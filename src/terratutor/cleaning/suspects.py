@@ -33,7 +33,7 @@ _LEAST_PIXELS = 32
 
 def whole_labels(cache: Cache, chunks: Sequence[Chunk]) -> Indices:
     """Those of one place, held out or not."""
-    return np.minimum.reduce([cache.get(chunk).labels for chunk in chunks])
+    return np.asarray(np.minimum.reduce([cache.get(chunk).labels for chunk in chunks]))
 
 
 def write_suspects(
@@ -54,7 +54,7 @@ def write_suspects(
         view = replace(filled(number), predictions=[classifier.predict([network], view.chunk) for network in networks])
         part = _of_change(view) if dataset.task == "change" else Evidence.of(view)
         if polygons is None:
-            part = Evidence(*(column[part.pixels >= _LEAST_PIXELS] for column in part))
+            part = part.take(part.pixels >= _LEAST_PIXELS)
             part = part._replace(numbers=part.numbers + (number << 32))
         parts.append(part)
     evidence = Evidence.joined(parts).summed()
@@ -101,4 +101,4 @@ def _traced(view: View, numbers: NDArray[Any], crs: str | None) -> NDArray[Any]:
     transform = grid.transform if sheet.grid.placed else Affine.scale(1, -1) @ grid.transform
     traced = shapes(view.parcels, mask=np.isin(view.parcels, numbers), transform=transform)
     outlines = {int(number): shapely.geometry.shape(outline) for outline, number in traced}
-    return move_shapes(np.array([outlines[number] for number in numbers.tolist()], object), grid.crs, crs)
+    return np.asarray(move_shapes(np.array([outlines[n] for n in numbers.tolist()], object), grid.crs, crs))

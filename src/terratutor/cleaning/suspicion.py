@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
 
     numbers: NDArray[np.int64]
     labels: NDArray[np.uint8]
-    pixels: NDArray[np.float64]
+    pixels: NDArray[Any]
     sums: NDArray[np.float32]
     """(parcels, clues, classes): each network's probabilities, and last the length of border with each class."""
 
@@ -46,14 +46,17 @@ class Evidence(NamedTuple):
         ):
             border = (ours[1:] != ours[:-1]) & (theirs[1:] != UNKNOWN)
             np.add.at(sums.numpy()[:, -1], (ours[:-1][border], theirs[1:][border]), 1)
-        real, pixels = numbers != NOTHING, np.bincount(own.ravel()) * float(step**2)
-        return cls(
-            numbers[real].astype(np.int64), labels.ravel()[first][real], pixels[real], sums.numpy()[real] * step**2
+        pixels = np.bincount(own.ravel()) * float(step**2)
+        return cls(numbers.astype(np.int64), labels.ravel()[first], pixels, sums.numpy() * step**2).take(
+            numbers != NOTHING
         )
 
     @classmethod
     def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
         return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def take(self, chosen: NDArray[np.bool_]) -> "Evidence":
+        return Evidence(self.numbers[chosen], self.labels[chosen], self.pixels[chosen], self.sums[chosen])
 
     def summed(self) -> "Evidence":
         """With one row for each number."""

@@ -16,17 +16,19 @@ from terratutor.scoring.findings import Arm, best_control, controls_of, group_me
 Groups = Mapping[str, Sequence[int]]
 """Class codes, by a name for them."""
 
+_CONFIDENCES = ("confidence_right", "confidence_wrong")
 _KINDS = {"learns with privileged bands": "#c2571a", "needs more to map": "#8a929c", "the inputs alone": "#1f66c1"}
 
 
 def write_results(path: Path, arms: Sequence[Arm], legend: Legend, groups: Groups) -> None:
     figures = ("miou", "precision", "recall", "accuracy", "split")
-    titles = ["method", "seed", *figures, "val_miou", "steps", "seconds"]
+    titles = ["method", "seed", *figures, "val_miou", "steps", "seconds", *_CONFIDENCES]
     titles += [*(f"miou {name}" for name in groups), *(f"iou {item.code} {item.name}" for item in legend.classes)]
     rows = [
         [
             *(arm.name, trial.seed, *(getattr(trial.scores, name) for name in figures)),
             *(trial.val_miou, trial.steps, round(trial.seconds, 1)),
+            *(getattr(trial.scores.calibration, name, None) for name in _CONFIDENCES),
             *(group_mean(trial.scores, codes) for codes in groups.values()),
             *(item.iou for item in trial.scores.classes),
         ]

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lightning.fabric.loggers import CSVLogger, Logger, TensorBoardLogger
+from lightning.fabric.loggers.csv_logs import CSVLogger
+from lightning.fabric.loggers.logger import Logger
+from lightning.fabric.loggers.tensorboard import TensorBoardLogger
 
 
 def open_logs(kinds: Sequence[str], folder: Path, stage: str) -> list[Logger]:

@@ -162,6 +162,12 @@ class Settings(Schema):
         usual = self.encoder if network == self.network else _ENCODERS.get(network, Settings().encoder)
         return _architecture(network, self.distill.teacher_encoder or usual)
 
+    def without_paths(self) -> dict[str, Any]:
+        """For a model file, which travels."""
+        keys = self.model_dump(mode="json")
+        keys["distill"]["teacher"] = [Path(teacher).name for teacher in self.distill.teacher]
+        return keys | {"pretrained": bool(self.pretrained), "start": self.start and self.start.name}
+
     def common(self) -> dict[str, Any]:
         """Those that mean the same whatever the method, its bands and its budget."""
         own = {"distill", "naive", "noise", "generation", "metadata", "clean"}

@@ -95,7 +95,7 @@ def change(
                 )
 
         patches = min_area and Patches((w, _differ(old, new), area) for w, old, new, area in read("Finding patches"))
-        transitions, parts = Transitions(crosswalk.legend), []
+        transitions, parts = Transitions(crosswalk.legend), list[tuple[Path, Window]]()
         pixels, metres = np.zeros_like(transitions.codes), np.zeros(transitions.codes.shape)
         for window, old, new, area in read("Comparing"):
             changed = _differ(old, new)

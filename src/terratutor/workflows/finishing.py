@@ -109,10 +109,7 @@ class Finish:
         dataset, network = run.cache.dataset, trained[-1].network
         stages = [StageRecord(t.name, t.network.band_names, t.steps, t.history, t.scores) for t in trained]
         summary = [{"name": s.name, "bands": s.bands, "steps": s.steps, "val_miou": s.scores.miou} for s in stages]
-        provenance = record | {"stages": summary}  # with no paths, as the model file travels
-        teachers = record["settings"]["distill"] | {"teacher": [Path(t).name for t in run.settings.distill.teacher]}
-        provenance["settings"] = record["settings"] | {"pretrained": bool(run.settings.pretrained), "distill": teachers}
-        provenance["settings"]["start"] = run.settings.start and run.settings.start.name
+        provenance = record | {"stages": summary, "settings": run.settings.without_paths()}
         card = describe(
             network,
             provenance,

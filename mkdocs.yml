@@ -1,0 +1,22 @@
+site_name: terratutor
+theme: {name: readthedocs, highlightjs: false}
+strict: true
+validation: {anchors: warn, omitted_files: warn}
+nav:
+  - Tutorial: index.md
+  - Jobs:
+      - Training: training.md
+      - Privileged bands: methods.md
+      - Studies: studies.md
+      - Weak labels: cleaning.md
+      - Change: change.md
+      - Accuracy: accuracy.md
+      - Mapping at scale: mapping.md
+  - Reference:
+      - Data: data.md
+      - Model files: models.md
+      - Python: python.md
+      - Plug-ins: extending.md
+      - Papers: papers.md
+      - Architecture: architecture.md
+      - Benchmarks: benchmarks.md
