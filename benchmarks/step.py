@@ -13,9 +13,9 @@ from terratutor.data.statistics import Band
 from terratutor.methods.distill import Distil
 from terratutor.networks.catalogue import build_network
 from terratutor.training.batch import Batch
-from terratutor.training.loop import half_precision
 from terratutor.training.settings import resolve
 from terratutor.training.stage import Lesson
+from terratutor.training.trainer import half_precision
 
 BANDS = [Band(name=name, mean=0, std=1, low=-2, high=2) for name in ("red", "green", "blue", "nir", "height")]
 CLASSES = 19

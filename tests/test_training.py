@@ -256,7 +256,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     ).report.read_text("utf-8")
     assert "<script" not in page
     assert all(text in page for text in ("&lt;script&gt;", "Val IoU, teacher", "Val IoU, student", "Confusion matrix"))
-    assert page.count('src="data:image/') == page.count("src=") == 4
+    assert page.count('src="data:image/') == page.count("src=") == 5
 
 
 def test_the_demo_runs_from_the_command_line(tmp_path):

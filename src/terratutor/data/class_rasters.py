@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from terratutor.data.crosswalk import described
 from terratutor.data.legend import MAX_CLASSES, UNKNOWN, Indices
-from terratutor.data.raster_labels import RasterLabels, _distinct, _palette_colour
+from terratutor.data.raster_labels import RasterLabels, distinct_values, palette_colour
 from terratutor.data.spec import ClassSpec
 from terratutor.data.vocabulary import Vocabulary, spelling
 from terratutor.errors import InputError
@@ -42,12 +42,12 @@ class ClassRasters(RasterLabels):
         for sheet, grid in parts:
             for raster in self._touching(sheet, grid):
                 stored = _stored(raster, grid)
-                words = _words(np.unique(_runs(stored[1])[0]), raster) if stored else _distinct(raster, grid)[0]
+                words = _words(np.unique(_runs(stored[1])[0]), raster) if stored else distinct_values(raster, grid)[0]
                 names = {} if raster.path in seen else _names(raster)
                 seen.add(raster.path)
                 for word in filter(None, (*names, *words)):
                     if word not in found:
-                        found[word] = described(names.get(word), _palette_colour(raster, word))
+                        found[word] = described(names.get(word), palette_colour(raster, word))
                 if len(found) > MAX_CLASSES:
                     raise InputError(
                         f"{raster.path} holds more than {MAX_CLASSES} different values, the limit for classes. "

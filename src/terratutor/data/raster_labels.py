@@ -36,8 +36,8 @@ class RasterLabels:
         found: dict[str, ClassSpec] = {}
         for raster in self.source.rasters():
             for window in raster.grid.window.split(2048):
-                for value in _distinct(raster, raster.grid.crop(window))[0]:
-                    colour = _palette_colour(raster, value)
+                for value in distinct_values(raster, raster.grid.crop(window))[0]:
+                    colour = palette_colour(raster, value)
                     found.setdefault(value, ClassSpec(color=colour) if colour else ClassSpec())
                 if len(found) > MAX_CLASSES + 1:
                     return found
@@ -50,7 +50,7 @@ class RasterLabels:
         return self.source.identity()
 
 
-def _distinct(raster: Raster, grid: Grid) -> tuple[list[str], NDArray[np.intp]]:
+def distinct_values(raster: Raster, grid: Grid) -> tuple[list[str], NDArray[np.intp]]:
     """The values present, and each pixel's place among them. Nodata has the place after the last."""
     bands = raster.data_bands
     if len(bands) not in (1, 3) or (len(bands) == 3 and raster.dtype != "uint8"):
@@ -86,10 +86,10 @@ def _decode(raster: Raster, grid: Grid, vocabulary: Vocabulary) -> NDArray[np.fl
 
 
 def _meanings(raster: Raster, grid: Grid, vocabulary: Vocabulary) -> tuple[list[str], NDArray[np.intp]]:
-    """As `_distinct`, with palette entries as their colours where the legend goes by those."""
-    words, places = _distinct(raster, grid)
+    """As `distinct_values`, with palette entries as their colours where the legend goes by those."""
+    words, places = distinct_values(raster, grid)
     if _goes_by_colour(raster, vocabulary):
-        words = [w if vocabulary.index(w) == IGNORED else _palette_colour(raster, w) or w for w in words]
+        words = [w if vocabulary.index(w) == IGNORED else palette_colour(raster, w) or w for w in words]
     return words, places
 
 
@@ -104,7 +104,7 @@ def _strays(raster: Raster, vocabulary: Vocabulary) -> dict[str, int]:
     return dict(strays.most_common())
 
 
-def _palette_colour(raster: Raster, value: str) -> str | None:
+def palette_colour(raster: Raster, value: str) -> str | None:
     listed = raster.palette and value.isdigit() and int(value) < len(raster.palette)
     return "#" + bytes(raster.palette[int(value)]).hex() if raster.palette and listed else None
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from terratutor.mapping.job import Job
 from terratutor.mapping.runtime import Engine, Logits
 from terratutor.mapping.tiling import Block, Tiling
 from terratutor.mapping.upsampling import softmax, upsample, upsample_classes
+from terratutor.scoring.calibration import Probe
 from terratutor.threads import ahead
 
 NO_PERCENT = 255
@@ -62,6 +64,16 @@ class Tile(NamedTuple):
     def ends_block(self) -> bool:
         return self.ends_row and self.row == len(self.block.rows) - 1
 
+    def logits_at(self, logits: Logits, stride: int, rows: NDArray[np.intp], cols: NDArray[np.intp]) -> Logits:
+        """Of some pixels of its piece, bilinear between the cells' centres as the map itself is."""
+        corner, sides = self.job.map_window(self.kept), []
+        for axis, places in enumerate((rows, cols)):
+            on_tile = (corner[axis] + places + 0.5) / self.job.ratios[axis] - self.window[axis]
+            cell = (on_tile / stride - 0.5).clip(0, logits.shape[axis] - 1)
+            low, past = cell.astype(np.intp), (cell % 1).astype(np.float32)[:, None]
+            sides.append([(low, 1 - past), (np.ceil(cell).astype(np.intp), past)])
+        return np.asarray(sum(logits[row, col] * (down * across) for row, down in sides[0] for col, across in sides[1]))
+
 
 class Piece(NamedTuple):
     """A finished part of the map."""
@@ -72,6 +84,8 @@ class Piece(NamedTuple):
     """(classes, height, width) probabilities, where they were asked for."""
     cover: Sequence[Indices] = ()
     """Each date's land cover, where a change model gives it."""
+    probe: Probe | None = None
+    """Gives single pixels' logits, where that was asked for. All the probabilities would cost far more."""
 
 
 @dataclass
@@ -100,7 +114,9 @@ class Pipeline:
         self._names = plan.ensemble.band_names
         self._means = np.array([band.mean for band in plan.ensemble.bands], np.float32)[:, None, None]
 
-    def run(self, tasks: Iterable[Task], *, percents: bool = False) -> Generator[tuple[Tile, Piece | None], None, None]:
+    def run(
+        self, tasks: Iterable[Task], *, percents: bool = False, probes: bool = False
+    ) -> Generator[tuple[Tile, Piece | None], None, None]:
         """Every tile of the blocks in order, with its piece of the map if it has data."""
         handles = Handles()
 
@@ -119,7 +135,7 @@ class Pipeline:
                 blender.blend(work.logits, work.tile.row, work.tile.col)
                 if work.logits is not None:
                     work.logits, *work.cover = np.split(work.logits, self._heads, axis=-1)
-                yield work.tile, self._finish(work, percents)
+                yield work.tile, self._finish(work, percents, probes)
 
     def _read(self, tile: Tile) -> _Work:
         job, window = tile.job, tile.window
@@ -192,7 +208,7 @@ class Pipeline:
             np.copyto(logits[where], given, where=cells[where][..., None])
         return logits
 
-    def _finish(self, work: _Work, wants_percents: bool) -> Piece | None:
+    def _finish(self, work: _Work, wants_percents: bool, wants_probe: bool) -> Piece | None:
         job, kept, stride = work.tile.job, work.tile.kept, self.plan.tiling.stride
         target = job.map_window(kept)
         if work.logits is None or not target.size:
@@ -216,7 +232,8 @@ class Pipeline:
                 indices[work.gaps] = UNKNOWN
             if percents is not None:
                 percents[:, work.gaps] = NO_PERCENT
-        return Piece(target, classes, percents, cover)
+        probe = partial(work.tile.logits_at, work.logits, stride) if wants_probe else None
+        return Piece(target, classes, percents, cover, probe)
 
 
 def _tiles(tasks: Iterable[Task]) -> Iterator[Tile]:

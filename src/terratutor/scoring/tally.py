@@ -1,5 +1,6 @@
 """A map against a reference, counted window by window, and all the scores that follow."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -29,18 +30,29 @@ class Tally:
 
     def add(self, window: Window, reference: Indices, predicted: Indices, other: Indices | None = None) -> None:
         """The arrays show the window and a margin around it, as wide as the questions' boundary."""
+        self.prepare(window, reference, predicted, other)()
+
+    def prepare(
+        self, window: Window, reference: Indices, predicted: Indices, other: Indices | None = None
+    ) -> Callable[[], None]:
+        """`add` in two halves. Any thread may run this one, and what it returns does the counting."""
         width = self.questions.boundary
         inner = window.within(window.grown(width)).slices
-        band = None
+        band, outlines = None, []
         if width:
             known = (reference != UNKNOWN) & (predicted != UNKNOWN)
             true, drawn = edges(reference, known), edges(predicted, known)
             band = near(true, width)[inner]
-            outlines = drawn[inner] & band, drawn[inner], (true & near(drawn, width))[inner], true[inner]
-            self._outlines.add(window, lambda at: np.array([np.count_nonzero(mask[at]) for mask in outlines]))
-        self._all.add(window, partial(self._count, reference[inner], predicted[inner], band))
-        if other is not None:
-            self._paired.add(window, partial(self._count_both, reference[inner], predicted[inner], other[inner]))
+            outlines = [drawn[inner] & band, drawn[inner], (true & near(drawn, width))[inner], true[inner]]
+
+        def count() -> None:
+            if outlines:
+                self._outlines.add(window, lambda at: np.array([np.count_nonzero(mask[at]) for mask in outlines]))
+            self._all.add(window, partial(self._count, reference[inner], predicted[inner], band))
+            if other is not None:
+                self._paired.add(window, partial(self._count_both, reference[inner], predicted[inner], other[inner]))
+
+        return count
 
     def add_points(
         self, places: NDArray[np.int64], reference: Indices, predicted: Indices, other: Indices | None = None

@@ -1,12 +1,7 @@
 """The one training loop, on Lightning: a stage's steps, its validation and its checkpoints."""
 
 import itertools
-import logging
-import signal
-import threading
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +9,6 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
-from lightning.fabric.plugins.environments.lightning import LightningEnvironment
-from lightning.fabric.plugins.environments.torchelastic import TorchElasticEnvironment
-from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -35,6 +27,7 @@ from terratutor.training.inference import Verdict
 from terratutor.training.logs import open_logs
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Lesson
+from terratutor.training.trainer import open_trainer
 
 _LOGGED_STEPS = 10
 _VALIDATIONS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.93, 1.0)
@@ -173,16 +166,6 @@ def _learnt(lesson: Lesson) -> Named:
     return {name: parameter for name, parameter in lesson.named_parameters() if parameter.requires_grad}
 
 
-def half_precision(device: str, settings: Settings) -> torch.dtype | None:
-    """The 16-bit type that this hardware computes in natively, if any."""
-    if settings.precision == "fp32" or device == "mps":
-        return None
-    if device != "cpu":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    abilities = torch.cpu.get_capabilities()
-    return torch.bfloat16 if abilities.get("avx512_bf16") or abilities.get("amx_bf16") else None
-
-
 def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, device: str, threads: int) -> None:
     """Train from `state` to the end of the allowance. The best weights are left in `state`."""
     team = Team.launched()
@@ -207,52 +190,9 @@ def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, dev
         num_workers=workers,
         pin_memory=device.startswith("cuda"),
     )
-    kind, _, number = device.partition(":")
-    names: dict[torch.dtype | None, Any] = {
-        None: "32-true",
-        torch.bfloat16: "bf16-mixed",
-        torch.float16: "16-mixed",
-    }
-    where: dict[str, Any] = {"devices": [int(number)] if number else 1, "plugins": [LightningEnvironment()]}
-    if team.size > 1:
-        where = {
-            "devices": team.local_size,
-            "num_nodes": team.size // team.local_size,
-            "plugins": [TorchElasticEnvironment()],
-            "strategy": DDPStrategy(find_unused_parameters=True),
-            "use_distributed_sampler": False,
-        }
-    with _lightning_tamed(), torch_threads(threads):
-        trainer = lightning.Trainer(
-            accelerator=kind,
-            precision=names[half_precision(device, course.settings)],
-            max_epochs=1,
-            barebones=True,
-            **where,
-        )
+    with open_trainer(device, course.settings, team) as trainer, torch_threads(threads):
         trainer.fit(_Learner(network, lesson, course, state), loader)
 
 
 def _never(network: Network) -> Verdict:
     raise AssertionError("only the first process validates")
-
-
-@contextmanager
-def _lightning_tamed() -> Iterator[None]:
-    """Lightning prints advice, and answers Ctrl-C or SIGTERM by leaving the process, with status 0 or 1."""
-    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    on_interrupt = signal.getsignal(signal.SIGINT)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            for logger in loggers:
-                logger.setLevel(logging.ERROR)
-            yield
-    except SystemExit:
-        raise KeyboardInterrupt from None
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-        if on_interrupt and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, on_interrupt)

@@ -20,12 +20,13 @@ from terratutor.scoring.confusion import Scores
 from terratutor.training.budget import Allowance, Budget, Clock
 from terratutor.training.checkpoint import Checkpoint
 from terratutor.training.inference import Classifier
-from terratutor.training.loop import Course, fit, half_precision
+from terratutor.training.loop import Course, fit
 from terratutor.training.pupils import first_network
 from terratutor.training.relabelling import Relabelled, Rule, relabel
 from terratutor.training.settings import Settings
 from terratutor.training.stage import Lesson, Stage
 from terratutor.training.teaching import label_ground
+from terratutor.training.trainer import half_precision
 
 log = logging.getLogger(__name__)
 

@@ -136,6 +136,7 @@ class Settings(Schema):
     generation: Generation = Generation()
     metadata: Joining = Joining()
     clean: Cleaning = Cleaning()
+    calibrate: bool = True
     int8: bool = True
     logs: Annotated[tuple[Literal["csv", "tensorboard"], ...], BeforeValidator(split_words)] = ()
     checkpoint_seconds: float = Field(30, ge=0)
@@ -190,6 +191,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "draw": "in-turn",
         "select": "dice",
         "validate_epochs": True,
+        "calibrate": False,
         "loss": "dice",
         "dice_over": "all",
         "learning_rate": 2e-4,

@@ -1,6 +1,7 @@
 """`terratutor assess`."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -175,24 +176,25 @@ class _Assessment:
         corners = dict(zip(sheets, frames([sheet.grid for sheet in sheets]), strict=True))
         layers, handles = [mapped, other] if other else [mapped], Handles()
 
-        def read(part: tuple[Sheet, Window]) -> list[Indices]:
+        def read(part: tuple[Sheet, Window]) -> tuple[list[Indices], Callable[[], None] | None]:
             sheet, held, wide = part[0], self._around(*part), part[1].grown(self.questions.boundary)
             grid = sheet.grid.crop(held)
             with handles.in_use():
                 if not truth.touches(sheet, grid):
-                    return []
+                    return [], None
                 planes = [split.reference(sheet, grid), *(layer.read(sheet, grid) for layer in layers)]
-            return [padded(plane, held, wide) for plane in planes]
+            planes = [padded(plane, held, wide) for plane in planes]
+            return planes, tally.prepare(placed(part[1], corners[sheet]), *planes)
 
         labelled = shown = 0
         stacks = ahead(read, windows) if self.threads > 1 else (read(part) for part in windows)
         with closing(handles), closing(stacks):
-            for done, ((sheet, window), planes) in enumerate(zip(windows, stacks, strict=True), 1):
+            for done, ((sheet, window), (planes, count)) in enumerate(zip(windows, stacks, strict=True), 1):
                 progress.report("Scoring", done / len(windows))
-                if not planes:
+                if not count:
                     shown += window.size
                     continue
-                tally.add(placed(window, corners[sheet]), *planes)
+                count()
                 inner = window.within(window.grown(self.questions.boundary)).slices
                 reference, predicted = planes[0][inner], planes[1][inner]
                 labelled += int(np.count_nonzero(reference != UNKNOWN))

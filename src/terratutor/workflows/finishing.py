@@ -129,10 +129,10 @@ class Finish:
             name: None if self.whole else split.whole_or_sample(self.scored_pixels)
             for name, split in run.survey.splits.items()
         }
-        card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, samples["val"])
-        if self.rounds:  # weak labels say nothing of how sure the model should be
-            weak = card.scores["val"].model_copy(update={"calibration": None}).noting(_WEAK)
-            card = card.model_copy(update={"temperature": 1.0, "scores": {"val": weak}})
+        calibrate = run.settings.calibrate and not self.rounds  # weak labels cannot say how sure a model should be
+        card = validated(card, parts, dataset, run.folder / "draft.ttm", run.threads, samples["val"], calibrate)
+        if self.rounds:
+            card = card.model_copy(update={"scores": {"val": card.scores["val"].noting(_WEAK)}})
         # The model is safe before the test split is touched, whatever is wrong with that.
         saved, hardware = save_model(model, card, parts), Hardware(run.device, "auto", run.threads)
         write_json(settings, record)

@@ -20,12 +20,11 @@ from terratutor.geo.grid import Grid
 from terratutor.geo.mosaic import Sheet
 from terratutor.mapping.ensemble import Ensemble
 from terratutor.mapping.job import Job
-from terratutor.mapping.pipeline import Piece, Plan
+from terratutor.mapping.pipeline import Piece, Pipeline, Plan
 from terratutor.mapping.planning import choose_tiling
-from terratutor.mapping.probing import ProbedPipeline
 from terratutor.mapping.radiometry import check_imagery
 from terratutor.scoring.blocks import frames, placed
-from terratutor.scoring.calibration import Confidence, Probe
+from terratutor.scoring.calibration import Confidence
 from terratutor.scoring.canvas import Canvas
 from terratutor.scoring.confusion import Scores
 from terratutor.scoring.places import Places
@@ -86,13 +85,14 @@ def examine(
             for number, piece in pieces(against, split, parts, hardware, "Mapping with the other model"):
                 rival.put(number, piece.window, table[piece.classes])
         table = _translation(ensemble, legend)
-        for number, group in groupby(_probed(ensemble, split, parts, hardware, f"Scoring on {name}"), itemgetter(0)):
+        for number, group in groupby(pieces(ensemble, split, parts, hardware, f"Scoring on {name}"), itemgetter(0)):
             (sheet, grid), corner = parts[number], corners[number]
             # Boundaries run across pieces, so a part is counted when it is whole.
             with closing(Canvas()) as truth, closing(Canvas()) as mapped:
-                for _, piece, probe in group:
+                for _, piece in group:
+                    assert piece.probe is not None
                     reference, predicted = split.reference(sheet, grid.crop(piece.window)), table[piece.classes]
-                    confidence.add(placed(piece.window, corner), reference, predicted, probe)
+                    confidence.add(placed(piece.window, corner), reference, predicted, piece.probe)
                     truth.put(number, piece.window, reference)
                     mapped.put(number, piece.window, predicted)
                     if places:
@@ -131,12 +131,6 @@ def pieces(
     ensemble: Ensemble, split: Split, parts: Sequence[tuple[Sheet, Grid]], hardware: Hardware, stage: str
 ) -> Iterator[tuple[int, Piece]]:
     """The map of the labelled ground in some parts of sheets, each piece with its part's number."""
-    return ((number, piece) for number, piece, _ in _probed(ensemble, split, parts, hardware, stage))
-
-
-def _probed(
-    ensemble: Ensemble, split: Split, parts: Sequence[tuple[Sheet, Grid]], hardware: Hardware, stage: str
-) -> Iterator[tuple[int, Piece, Probe]]:
     assert split.labels is not None
     size, touches = ensemble.card.pixel_size, split.labels.touches
     jobs = [
@@ -149,11 +143,11 @@ def _probed(
     plan = Plan(ensemble, engines, choose_tiling(ensemble, engines, jobs))
     tasks = [(job, block) for job in jobs for block in job.blocks(plan.tiling)]
     total = sum(block.tiles for _, block in tasks)
-    pipeline = ProbedPipeline(plan, hardware.threads, few_tiles=total == 1)
-    for done, (tile, piece, probe) in enumerate(pipeline.probed(tasks), 1):
+    pipeline = Pipeline(plan, hardware.threads, few_tiles=total == 1)
+    for done, (tile, piece) in enumerate(pipeline.run(tasks, probes=True), 1):
         progress.report(stage, done / total)
         if piece:
-            yield int(tile.job.name), piece, probe
+            yield int(tile.job.name), piece
 
 
 def _shared_legend(ours: Legend, ensemble: Ensemble, source: str) -> Legend:

@@ -14,12 +14,18 @@ from terratutor.workflows.scoring import examine
 
 
 def validated(
-    card: Card, parts: dict[str, bytes], dataset: Dataset, path: Path, threads: int, sample: Sequence[Chunk] | None
+    card: Card,
+    parts: dict[str, bytes],
+    dataset: Dataset,
+    path: Path,
+    threads: int,
+    sample: Sequence[Chunk] | None,
+    calibrate: bool = True,
 ) -> Card:
     """The card with its temperature, validation scores and the cost of int8, measured on a draft saved at `path`."""
     ensemble = Ensemble((save_model(path, card, parts),), (1.0,))
     exact, _, confidence = examine(ensemble, dataset, "val", Hardware("cpu", "fp32", threads), sample)
-    factor = confidence.temperature()
+    factor = confidence.temperature() if calibrate else 1.0
     exact = exact.model_copy(update={"calibration": confidence.calibration(factor)})
     update: dict[str, Any] = {"scores": {"val": exact}, "temperature": card.temperature * factor}
     if INT8 in parts:
