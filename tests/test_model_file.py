@@ -13,11 +13,13 @@ import segmentation_models_pytorch as smp
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import ORIGIN, cli, mapped, patches, plain, read, write
+from scenes import ORIGIN, cli, dates, mapped, patches, plain, read, write
 
 import terratutor
 from terratutor import InputError
 from terratutor.mapping.runtime import import_onnxruntime
+from terratutor.model.file import open_model
+from terratutor.networks.catalogue import load_network
 
 IMAGE, LABELS = patches()
 
@@ -34,6 +36,17 @@ def altered(model, path, **changes):
 def test_a_file_of_format_1_still_maps(tmp_path):
     stored = Path(__file__).with_name("stored") / "format-1.ttm"
     np.testing.assert_array_equal(mapped(stored, write(tmp_path / "image.tif", IMAGE)), LABELS)
+
+
+def test_a_change_model_of_format_2_still_maps(tmp_path):
+    before, later, changed, _ = dates()
+    stored, after = Path(__file__).with_name("stored") / "format-2.ttm", write(tmp_path / "after.tif", later)
+    np.testing.assert_array_equal(mapped(stored, write(tmp_path / "before.tif", before), after=after), changed)
+
+
+def test_the_weights_of_stored_files_still_load():
+    for path in Path(__file__).with_name("stored").iterdir():
+        assert load_network(open_model(path)).band_names[:3] == ["red", "green", "blue"]
 
 
 def test_info(model):

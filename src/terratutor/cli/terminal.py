@@ -71,6 +71,8 @@ def _bars() -> Iterator[None]:
     def watch(stage: str, done: float, note: str) -> None:
         if stage not in tasks:
             tasks[stage] = bars.add_task(stage, total=1, note=note)
+        elif done < bars.tasks[tasks[stage]].completed:
+            bars.reset(tasks[stage])
         bars.update(tasks[stage], completed=done, note=note)
 
     with bars, progress.watching(watch):
@@ -81,12 +83,15 @@ def _bars() -> Iterator[None]:
 def _log_lines() -> Iterator[None]:
     """For a log file: a line now and then."""
     started: dict[str, tuple[float, float]] = {}
+    latest: dict[str, float] = {}
     last = time.monotonic()
 
     def watch(stage: str, done: float, note: str) -> None:
         nonlocal last
         now = time.monotonic()
-        since, done_then = started.setdefault(stage, (now, done))
+        if done < latest.get(stage, 2):  # new, or begun again by a study's next run
+            started[stage] = now, done
+        (since, done_then), latest[stage] = started[stage], done
         if done > done_then and (now - last > _QUIET_SECONDS or (done == 1 and note)):
             minutes, seconds = divmod(round((now - since) * (1 - done) / (done - done_then)), 60)
             say(", ".join(filter(None, (f"{stage}: {done:.0%}", note, f"{minutes}:{seconds:02d} left"))))
