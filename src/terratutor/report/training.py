@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from terratutor.data.legend import Indices, Legend
 from terratutor.data.statistics import Band
+from terratutor.geo.dates import undated
 from terratutor.geo.resampling import Pixels
 from terratutor.model.card import Card
 from terratutor.report.pages import write_page
@@ -75,6 +76,7 @@ def write_report(
         path,
         "training.html",
         card=card,
+        bands=undated(card.band_names),
         scores=scores,
         stages=stages,
         generated=generated,
