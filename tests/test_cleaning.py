@@ -153,6 +153,9 @@ def test_the_users_labels_are_never_an_output(tmp_path):
     write(tmp_path / "labels/a.tif", labels)
     with pytest.raises(InputError, match="inputs are never overwritten"):
         clean(describe(tmp_path, "images", "labels"), tmp_path, overwrite=True)
+    (tmp_path / "labels/a.tif").rename(tmp_path / "labels/mask.tif")
+    with pytest.raises(InputError, match="would lie among your own"):
+        clean(describe(tmp_path, "images", "labels"), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -194,3 +197,12 @@ def test_inverse_frequency_weights():
     p, labels = torch.tensor([[0.7, 0.3], [0.4, 0.6]]).T.reshape(1, 2, 1, 2), torch.tensor([[[0, 1]]])
     loss = label_loss(p.log(), labels, Settings(loss="cross-entropy", class_weights=1), torch.tensor([0.8, 0.2]))
     assert float(loss) == pytest.approx(-(np.log(0.7) + 4 * np.log(0.6)) / 5)
+
+
+def test_labels_too_small_to_be_parcels_still_train(tmp_path):
+    image, labels = patches()
+    write(tmp_path / "image.tif", image)
+    write(tmp_path / "labels.tif", labels * (np.indices(labels.shape) % 8 == 3).all(axis=0).astype(np.uint8), nodata=0)
+    result = clean(describe(tmp_path), tmp_path / "run")
+    assert (result.wrong, len(suspects_of(result)[0])) == (0, 0)
+    assert result.scores.accuracy > 0.9

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
-from scenes import QUICK, cli, command, describe, mapped, moved, patches, stop_when, write, write_flair
+from scenes import QUICK, cli, command, describe, mapped, moved, patches, plain, stop_when, write, write_flair
 
 import terratutor
 from terratutor import InputError
@@ -87,6 +87,15 @@ def test_teachers_are_shared_and_charged_for(tmp_path, data, monkeypatch):
     assert "needs each image&#39;s metadata" in result.report.read_text()
     alone = terratutor.train(data, tmp_path / "alone", method="distill", settings=QUICK | {"distill.weight": 0.4})
     assert terratutor.info(alone.model).scores["val"].miou == float(soft["miou"])
+
+
+def test_a_method_that_cannot_be_scored_on_test_is_skipped(tmp_path):
+    image, labels = patches(seed=1)
+    write(tmp_path / "test.tif", image[:2], moved(100), names=["red", "green"])
+    write(tmp_path / "truth.tif", labels, moved(100))
+    data = plain(tmp_path, privileged=["blue"], test={"images": "test.tif", "labels": "truth.tif"})
+    result = terratutor.study(data, tmp_path / "out", methods="supervised,all-bands", seeds=1, settings=QUICK)
+    assert "which `test` lacks" in result.skipped["all-bands"]
 
 
 def test_a_killed_study_goes_on(tmp_path, data):

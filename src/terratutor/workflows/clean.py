@@ -87,6 +87,8 @@ def clean(
     record = recipe.record(seed, minutes) | {"rounds": rounds}
     workspace = Workspace(unfinished, fingerprint(recipe.identity(), record), overwrite)
     guard([*outputs, suspects, *labels.values()], recipe.paths(), overwrite or workspace.resumed)
+    if among := [path for path in dataset.paths() if Path(path).absolute().parent == (folder / "labels").absolute()]:
+        raise InputError(f"The cleaned labels would lie among your own, such as {among[0]}. Choose another output.")
 
     with workspace, torch_threads(threads):
         run = Run(recipe.cache, recipe.survey, recipe.settings, seed, device, threads, unfinished, clock)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from terratutor.data.dataset import Dataset
-from terratutor.errors import InputError, Unsuited
+from terratutor.errors import InputError, Unsuited, listing
 from terratutor.methods.catalogue import find_method
 from terratutor.model.file import open_model
 from terratutor.outputs import Workspace, fingerprint, remove
@@ -83,6 +83,7 @@ class Bench:
             each = None if math.isfinite(recipe.steps) else recipe.suitable_minutes(self.device)
             each = minutes / len(recipes) / seeds if minutes else each
             try:
+                self._check_test(recipe)
                 finish = Finish.within(self._run(recipe, 0, self.folder), recipe.stages, each, whole=True)
                 finishes[name] = replace(finish, test=self.split == "test")
             except Unsuited as reason:
@@ -140,6 +141,13 @@ class Bench:
         return Arm(
             name, needs, frozenset[str]().union(*(part.taught for part in parts)) - needs, "ensemble", tuple(trials)
         )
+
+    def _check_test(self, recipe: Recipe) -> None:
+        """`train` would score such a model on `val`, which cannot stand beside the others' test scores."""
+        test, dataset = recipe.survey.splits.get("test"), recipe.cache.dataset
+        needs_all = dataset.needs_privileged(recipe.stages[-1].bands)
+        if self.split == "test" and test and needs_all and not test.labelled_complete:
+            raise Unsuited(f"Its model needs {listing(dataset.privileged)}, which `test` lacks. Try --split val.")
 
     def _scratch(self, name: str, seed: int) -> Path:
         return self.workspace.folder / self.folder_of(name, seed).name
