@@ -26,7 +26,7 @@ def _print_version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Land-cover maps from aerial and satellite imagery, learnt from imperfect supervision."""
+    """Land-cover and change maps from aerial and satellite imagery, learnt from imperfect supervision."""
 
 
 def main() -> None:
