@@ -93,6 +93,11 @@ class Network(nn.Module):
         return [band.name for band in self.bands]
 
     @property
+    def context(self) -> Inputs:
+        """Those of its inputs that hold for a whole sheet."""
+        return {name: self.inputs[name] for name in self.architecture.context}
+
+    @property
     def mean(self) -> Tensor:
         """(1, bands, 1, 1)."""
         return self.get_buffer(f"scales.{IMAGE}.mean")

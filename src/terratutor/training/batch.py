@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from terratutor.data.context import IMAGE, NOISE, OF_SHEETS
+from terratutor.data.context import IMAGE, NOISE
 from terratutor.data.legend import UNKNOWN
 from terratutor.data.statistics import Band
 from terratutor.networks.network import Named, Network
@@ -54,7 +54,7 @@ class Batch:
         inputs = {IMAGE: image.contiguous(memory_format=torch.channels_last)}
         if NOISE in network.inputs:
             inputs[NOISE] = torch.randn(len(image), len(network.inputs[NOISE]), *image.shape[2:], device=image.device)
-        return inputs | {name: self.context[name] for name in OF_SHEETS if name in network.inputs}
+        return inputs | {name: self.context[name] for name in network.context}
 
     def labels_for(self, network: Network) -> Tensor:
         return torch.where(self.has(network.band_names), self.labels, UNKNOWN)

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from terratutor.data.cache import Cache
-from terratutor.data.context import OF_SHEETS
 from terratutor.data.dataset import Chunk
 from terratutor.data.sampling import Sampler, Taught
 from terratutor.data.survey import Survey
@@ -92,7 +91,9 @@ class Run:
             earlier = {name: trained.network for name, trained in done.items()}
             with torch.random.fork_rng(devices=[]):
                 done[stage.name] = self._stage(stage, self.seed * 100 + number, allowance, earlier, validation)
-        return [replace(trained, network=trained.network.cpu()) for trained in done.values()]
+        for trained in done.values():
+            trained.network.cpu()
+        return list(done.values())
 
     @property
     def _epoch_steps(self) -> float:
@@ -168,7 +169,7 @@ class Run:
                 "Check that their files cover the labels, or use --method supervised."
             )
         networks = [network, *(module for module in lesson.modules() if isinstance(module, Network))]
-        context = {name: each.inputs[name] for each in networks for name in OF_SHEETS if name in each.inputs}
+        context = {name: bands for each in networks for name, bands in each.context.items()}
         in_turn = settings.draw == "in-turn"
         return Sampler(
             self.cache, train, settings.crop, settings.balance, needs_all, None, context, in_turn, lesson.needs_cover

@@ -122,8 +122,9 @@ class Finish:
             **files_of(dataset),
         )
         needs_all = dataset.needs_privileged(network.band_names)
-        context = {name: network.inputs[name] for name in network.architecture.context}
-        sampler = Sampler(run.cache, run.survey.splits["train"], CALIBRATION_SIDE, needs_all=needs_all, context=context)
+        sampler = Sampler(
+            run.cache, run.survey.splits["train"], CALIBRATION_SIDE, needs_all=needs_all, context=network.context
+        )
         parts = parts_of(network, sampler if run.settings.int8 else None)
         samples = {
             name: None if self.whole else split.whole_or_sample(self.scored_pixels)
