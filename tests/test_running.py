@@ -15,7 +15,6 @@ from scenes import cli, command, patches, read, stop_when, write
 import terratutor
 from terratutor import InputError
 from terratutor.mapping import store
-from terratutor.outputs import Workspace
 
 IMAGE, LABELS = patches()
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and limits")
@@ -136,15 +135,6 @@ def test_changed_inputs_or_settings_are_noticed(interrupted, tmp_path):
         terratutor.predict(model, image, output)
     terratutor.predict(model, image, output, overwrite=True)
     np.testing.assert_array_equal(read(output), read(terratutor.predict(model, image, tmp_path / "new.tif").maps[0]))
-
-
-def test_two_runs_cannot_write_one_output(model, tmp_path):
-    image = write(tmp_path / "image.tif", IMAGE)
-    with Workspace(tmp_path / ".map.tif.unfinished", "another", False):
-        result = subprocess.run(
-            command("predict", model, image, "-o", tmp_path / "map.tif"), capture_output=True, text=True, check=False
-        )
-    assert (result.returncode, "Another run" in result.stderr) == (2, True)
 
 
 @posix

@@ -11,6 +11,7 @@ from terratutor.errors import InputError
 
 if TYPE_CHECKING:
     from terratutor.data.spec import OneScene
+    from terratutor.geo.array import Array
     from terratutor.workflows.assess import assess
     from terratutor.workflows.bounds import bounds
     from terratutor.workflows.change import change
@@ -22,12 +23,14 @@ if TYPE_CHECKING:
     from terratutor.workflows.import_model import import_model
     from terratutor.workflows.info import info
     from terratutor.workflows.predict import predict
+    from terratutor.workflows.predict_array import predict_array
     from terratutor.workflows.sample import sample
     from terratutor.workflows.study import study
     from terratutor.workflows.train import train
 
 __version__ = "0.2.0"
 __all__ = [
+    "Array",
     "InputError",
     "OneScene",
     "assess",
@@ -41,6 +44,7 @@ __all__ = [
     "import_model",
     "info",
     "predict",
+    "predict_array",
     "sample",
     "study",
     "train",
@@ -50,7 +54,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'terratutor' has no attribute {name!r}")
-    module = "data.spec" if name == "OneScene" else f"workflows.{name}"
+    module = {"Array": "geo.array", "OneScene": "data.spec"}.get(name, f"workflows.{name}")
     return getattr(import_module(f"terratutor.{module}"), name)
 
 

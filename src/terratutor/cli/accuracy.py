@@ -1,20 +1,14 @@
 """The commands that score models and maps."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Option
 
 import terratutor
 from terratutor.cli import options as o
-from terratutor.cli.scores import show_bounds, show_sample, show_scores
-from terratutor.cli.tables import show
-from terratutor.cli.terminal import running, say
-
-if TYPE_CHECKING:
-    from terratutor.scoring.confusion import Scores
-    from terratutor.scoring.ranges import Bounds
+from terratutor.cli.printing import show, show_json
+from terratutor.cli.terminal import running
 
 _VECTORS, _DOUBT, _SEARCH = "Polygons and points", "Doubtful labels", "Classifier and search"
 
@@ -25,8 +19,6 @@ Classes = Annotated[str, Option(help="The codes or names to take the means over:
 Boundary = Annotated[int, Option(help="Pixels on each side of a class boundary to score apart; 0 for none.")]
 ErrorRate = Annotated[float | None, Option(help="The share of the reference that may be wrong, such as 0.04.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")]
-
-Result = TypeVar("Result", "Scores", "Bounds")
 
 
 def evaluate(
@@ -43,11 +35,7 @@ def evaluate(
     with_models: o.With = None,
     temperature: o.Temperature = "",
     flips: o.Flips = False,
-    images: o.Images = None,
-    labels: o.Labels = None,
-    field: o.Field = None,
-    bands: o.SceneBands = "",
-    privileged: o.Privileged = "",
+    scene: o.Scene = o.NO_SCENE,
     precision: o.Precision = "auto",
     device: o.Device = "auto",
     threads: o.Threads = None,
@@ -56,7 +44,7 @@ def evaluate(
     with running():
         scores = terratutor.evaluate(
             model,
-            o.data_of(data, images, labels, field, bands, privileged),
+            scene.unless(data),
             split=split,
             classes=classes,
             against=against,
@@ -71,7 +59,7 @@ def evaluate(
             device=device,
             threads=threads,
         )
-    _show(scores, show_scores, as_json)
+    (show_json if as_json else show)(scores)
 
 
 def assess(
@@ -121,7 +109,7 @@ def assess(
             overwrite=overwrite,
             threads=threads,
         )
-    _show(scores, show_scores, as_json)
+    (show_json if as_json else show)(scores)
 
 
 def sample(
@@ -138,7 +126,7 @@ def sample(
         result = terratutor.sample(
             map, output, points=points, at_least=at_least, unmapped=unmapped, seed=seed, overwrite=overwrite
         )
-    show_sample(result)
+    show(result)
 
 
 def bounds(
@@ -166,21 +154,17 @@ def bounds(
     pixels: Annotated[int, Option(help="The most from each split; 0 for all.", rich_help_panel=_SEARCH)] = 1_000_000,
     penalty: Annotated[float, Option(help="On the squared weights.", rich_help_panel=_SEARCH)] = 1e-4,
     tolerance: Annotated[float, Option(help="On each class's objective.", rich_help_panel=_SEARCH)] = 1e-6,
-    images: o.Images = None,
-    labels: o.Labels = None,
-    field: o.Field = None,
-    bands: o.SceneBands = "",
-    privileged: o.Privileged = "",
+    scene: o.Scene = o.NO_SCENE,
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
     """The range of accuracy that doubtful training labels allow, for each kind of features."""
     # An option takes one value, so in `--features a b` the b arrives as an argument, after DATA if that is given.
     more = list(arguments or ())
-    data = Path(more.pop(0)) if more and not images else None
+    data = Path(more.pop(0)) if more and not scene.images else None
     with running():
         result = terratutor.bounds(
-            o.data_of(data, images, labels, field, bands, privileged),
+            scene.unless(data),
             [*(features or ()), *more],
             share=share,
             width=width,
@@ -198,16 +182,7 @@ def bounds(
             device=device,
             threads=threads,
         )
-    _show(result, show_bounds, as_json)
-
-
-def _show(result: Result, as_text: Callable[[Result], None], as_json: bool) -> None:
-    if as_json:
-        show(result.model_dump_json(indent=2))
-        for note in result.notes:
-            say(note)
-    else:
-        as_text(result)
+    (show_json if as_json else show)(result)
 
 
 COMMANDS = (evaluate, assess, sample, bounds)

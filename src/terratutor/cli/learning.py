@@ -7,8 +7,7 @@ from typer import Option
 
 import terratutor
 from terratutor.cli import options as o
-from terratutor.cli.scores import show_scores
-from terratutor.cli.tables import show, show_summary, table
+from terratutor.cli.printing import show, show_json
 from terratutor.cli.terminal import running, say
 
 
@@ -22,8 +21,7 @@ def demo(
     """Train, score, map and report on a small generated town."""
     with running():
         result = terratutor.demo(output, minutes=minutes, overwrite=overwrite, device=device, threads=threads)
-    show_scores(result.trained.scores)
-    show(f"Report: {result.trained.report}\nMap: {result.mapped.maps[0]}\nPreview: {result.mapped.extras[0]}")
+    show(result)
 
 
 def check(
@@ -31,23 +29,19 @@ def check(
     preview: Annotated[Path | None, Option("--preview", "-o", help="A PNG to draw the labels in.")] = None,
     as_json: o.Json = False,
     overwrite: o.Overwrite = False,
-    images: o.Images = None,
-    labels: o.Labels = None,
-    field: o.Field = None,
-    bands: o.SceneBands = "",
-    privileged: o.Privileged = "",
+    scene: o.Scene = o.NO_SCENE,
 ) -> None:
     """Read a whole data set, summarise it, and list every problem."""
     from terratutor.workflows.check import CheckFailed
 
     with running():
         try:
-            given = o.data_of(data, images, labels, field, bands, privileged)
+            given = scene.unless(data)
             summary, failure = terratutor.check(given, preview=preview, overwrite=overwrite), None
         except CheckFailed as error:
             summary, failure = error.summary, error
     with running():
-        show(summary.model_dump_json(indent=2)) if as_json else show_summary(summary)
+        (show_json if as_json else show)(summary)
         if failure:
             raise failure
     say("No problem was found.")
@@ -64,18 +58,14 @@ def train(
     seed: o.Seed = None,
     settings: o.Settings = None,
     overwrite: o.Overwrite = False,
-    images: o.Images = None,
-    labels: o.Labels = None,
-    field: o.Field = None,
-    bands: o.SceneBands = "",
-    privileged: o.Privileged = "",
+    scene: o.Scene = o.NO_SCENE,
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
     """Train a model, score it and write a report. After a kill, the same command goes on."""
     with running():
         result = terratutor.train(
-            o.data_of(data, images, labels, field, bands, privileged),
+            scene.unless(data),
             output,
             method=method,
             preset=preset,
@@ -86,8 +76,7 @@ def train(
             device=device,
             threads=threads,
         )
-    show_scores(result.scores)
-    show(f"Model: {result.model}\nReport: {result.report}")
+    show(result)
 
 
 def clean(
@@ -100,18 +89,14 @@ def clean(
     seed: o.Seed = None,
     settings: o.Settings = None,
     overwrite: o.Overwrite = False,
-    images: o.Images = None,
-    labels: o.Labels = None,
-    field: o.Field = None,
-    bands: o.SceneBands = "",
-    privileged: o.Privileged = "",
+    scene: o.Scene = o.NO_SCENE,
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
     """Train from weak labels, while cleaning a copy of them. After a kill, the same command goes on."""
     with running():
         result = terratutor.clean(
-            o.data_of(data, images, labels, field, bands, privileged),
+            scene.unless(data),
             output,
             rule=rule,
             rounds=rounds,
@@ -123,9 +108,7 @@ def clean(
             device=device,
             threads=threads,
         )
-    show_scores(result.scores)
-    show(f"Model: {result.model}\nReport: {result.report}\nCleaned labels: {output / 'labels'}")
-    show(f"Suspect parcels, {result.wrong:,} of them likely wrong: {result.suspects}")
+    show(result)
 
 
 def study(
@@ -140,18 +123,14 @@ def study(
     preset: o.Preset = None,
     settings: o.Settings = None,
     overwrite: o.Overwrite = False,
-    images: o.Images = None,
-    labels: o.Labels = None,
-    field: o.Field = None,
-    bands: o.SceneBands = "",
-    privileged: o.Privileged = "",
+    scene: o.Scene = o.NO_SCENE,
     device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
     """Compare methods at equal effort. After a kill, the same command goes on."""
     with running():
         result = terratutor.study(
-            o.data_of(data, images, labels, field, bands, privileged),
+            scene.unless(data),
             output,
             methods=methods,
             plan=plan,
@@ -165,8 +144,7 @@ def study(
             device=device,
             threads=threads,
         )
-    table(("Method", "mIoU"), [(arm.name, arm.estimate().text()) for arm in result.arms])
-    show("\n".join((*result.answers, f"Results: {result.results}", f"Report: {result.report}")))
+    show(result)
 
 
 COMMANDS = (demo, check, train, clean, study)

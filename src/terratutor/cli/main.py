@@ -9,16 +9,16 @@ from typer import Option
 
 import terratutor
 from terratutor.cli import accuracy, learning, mapping, models
-from terratutor.cli.tables import show
+from terratutor.cli.options import with_scene_options
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (*learning.COMMANDS, *mapping.COMMANDS, *accuracy.COMMANDS, *models.COMMANDS):
-    app.command(command.__name__.removesuffix("_model"))(command)
+    app.command(command.__name__.removesuffix("_model"))(with_scene_options(command))
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        show(terratutor.__version__)
+        print(terratutor.__version__)
         raise typer.Exit
 
 

@@ -8,11 +8,9 @@ from typer import Argument, Option
 
 import terratutor
 from terratutor.cli import options as o
-from terratutor.cli.tables import show, table
+from terratutor.cli.printing import show
 from terratutor.cli.terminal import running, say
 from terratutor.errors import InputError
-
-_SHOWN = 15
 
 
 def predict(
@@ -82,8 +80,7 @@ def predict(
             threads=threads,
         )
     say(f"Mapped with {', '.join(dict.fromkeys(result.engines))}.")
-    written = [*result.maps, *result.extras]
-    show(f"{len(result.maps):,} maps in {output}" if len(result.maps) > 1 else "\n".join(map(str, written)))
+    show(result)
 
 
 def change(
@@ -101,19 +98,7 @@ def change(
         result = terratutor.change(
             first, second, output, min_area=min_area, legend=legend, ignore=ignore, overwrite=overwrite, threads=threads
         )
-    largest = sorted((item for item in result.transitions if item.code), key=lambda item: -item.pixels)[:_SHOWN]
-    table(
-        ("Largest changes", "Pixels", "Hectares"),
-        [
-            (
-                f"{t.before.name} to {t.after.name}",
-                f"{t.pixels:,}",
-                "n/a" if t.hectares is None else f"{t.hectares:,.2f}",
-            )
-            for t in largest
-        ],
-    )
-    show(f"Map: {result.map}\nTable: {result.table}")
+    show(result)
 
 
 COMMANDS = (predict, change)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import terratutor
 from terratutor.cli import options as o
-from terratutor.cli.tables import show, show_card
+from terratutor.cli.printing import show, show_json
 from terratutor.cli.terminal import running
 
 
@@ -15,7 +15,7 @@ def info(model: o.Model, as_json: o.Json = False) -> None:
     """Show a model's bands, pixel size, classes and scores."""
     with running():
         card = terratutor.info(model)
-    show(card.model_dump_json(indent=2)) if as_json else show_card(card)
+    (show_json if as_json else show)(card)
 
 
 def export(
@@ -26,7 +26,7 @@ def export(
     """Write a model as one ONNX file for other tools, with a STAC item."""
     with running():
         written = terratutor.export(model, output, overwrite=overwrite)
-    show("\n".join(map(str, written)))
+    print(*written, sep="\n")
 
 
 def import_model(
@@ -55,11 +55,7 @@ def import_model(
             overwrite=overwrite,
             threads=threads,
         )
-    show_card(card)
+    show(card)
 
 
-COMMANDS = (
-    info,
-    export,
-    import_model,
-)
+COMMANDS = (info, export, import_model)

@@ -1,7 +1,10 @@
 """The options that several commands share, each defined once, and their text as values."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -24,12 +27,6 @@ Minutes = Annotated[float | None, Option(help="The time for the whole command.")
 Seed = Annotated[int | None, Option(help="Seeds the weights and the crops.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 
-Images = Annotated[list[str] | None, Option(help="A raster, folder or glob.", rich_help_panel=_SCENE)]
-Labels = Annotated[str | None, Option(help="Rasters or a vector file.", rich_help_panel=_SCENE)]
-Field = Annotated[str | None, Option(help="The vector field that holds the class.", rich_help_panel=_SCENE)]
-SceneBands = Annotated[str, Option("--bands", help="The images' bands in order: a,b,c.", rich_help_panel=_SCENE)]
-Privileged = Annotated[str, Option(help="The bands that mapping will not have.", rich_help_panel=_SCENE)]
-
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=_MACHINE)]
 Threads = Annotated[int | None, Option(help="Cores to use; all when left out.", rich_help_panel=_MACHINE)]
 Precision = Annotated[str, Option(help="auto, fp32 or int8.", rich_help_panel=_MACHINE)]
@@ -44,21 +41,43 @@ def extra(flag: str, text: str) -> Any:
     return Option(flag, help=text, rich_help_panel=_EXTRAS)
 
 
-def data_of(
-    data: Path | None,
-    images: list[str] | None,
-    labels: str | None,
-    field: str | None,
-    bands: str,
-    privileged: str,
-) -> "Data":
-    from terratutor.data.spec import OneScene
+class Scene(NamedTuple):
+    """The options that stand in for DATA. A command takes them all as its `scene`."""
 
-    if data and not (images or labels or field or bands or privileged):
-        return data
-    if data or not images or not labels:
-        raise InputError("Give either DATA, or --images and --labels with their --field, --bands and --privileged.")
-    return OneScene(images, labels, field, bands, privileged)
+    images: Annotated[list[str] | None, Option(help="A raster, folder or glob.", rich_help_panel=_SCENE)] = None
+    labels: Annotated[str | None, Option(help="Rasters or a vector file.", rich_help_panel=_SCENE)] = None
+    field: Annotated[str | None, Option(help="The vector field that holds the class.", rich_help_panel=_SCENE)] = None
+    bands: Annotated[str, Option(help="The images' bands in order: a,b,c.", rich_help_panel=_SCENE)] = ""
+    privileged: Annotated[str, Option(help="The bands that mapping will not have.", rich_help_panel=_SCENE)] = ""
+
+    def unless(self, data: Path | None) -> "Data":
+        from terratutor.data.spec import OneScene
+
+        if data and not any(self):
+            return data
+        if data or not self.images or not self.labels:
+            raise InputError("Give either DATA, or --images and --labels with their --field, --bands and --privileged.")
+        return OneScene(self.images, self.labels, self.field, self.bands, self.privileged)
+
+
+NO_SCENE = Scene()
+
+
+def with_scene_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it, with the fields of `Scene` in the place of its `scene`."""
+    own, fields = inspect.signature(command), inspect.signature(Scene).parameters
+    if "scene" not in own.parameters:
+        return command
+
+    @functools.wraps(command)
+    def spread(**options: Any) -> None:
+        command(scene=Scene(*map(options.pop, fields)), **options)
+
+    groups = (fields.values() if name == "scene" else [parameter] for name, parameter in own.parameters.items())
+    parameters = [parameter for group in groups for parameter in group]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    spread.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return spread
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:

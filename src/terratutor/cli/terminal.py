@@ -25,7 +25,7 @@ class _Lines(logging.Handler):
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)  # noqa: T201
+    print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """From what the user gave to a `Dataset`, with every problem that headers can show refused at once."""
 
+import os
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -106,7 +107,7 @@ def open_dataset(data: Data, *, known: Legend | None = None, problems: Problems 
 def _read_keys(data: Data) -> tuple[str, Path, DataSpec, dict[str, Listed]]:
     """The data's name, the folder that its paths start from, its keys, and the splits that come paired."""
     if isinstance(data, OneScene):
-        return str(data.labels), Path(), parse(DataSpec, data.keys(), "the scene"), {}
+        return os.fspath(data.labels), Path(), parse(DataSpec, data.keys(), "the scene"), {}
     path = Path(data)
     if path.suffix.lower() in RASTER_SUFFIXES:
         raise InputError(f"{path} is a raster. Give a data set file, or --images and --labels.")

@@ -23,7 +23,7 @@ from terratutor.geo.gdal import Handles, reading
 from terratutor.geo.grid import Grid, Window, apply
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Mosaic, Sheet
-from terratutor.geo.raster import open_rasters
+from terratutor.geo.raster import check_size, open_rasters
 
 _SIDE = 1024
 _POINT_SIDE = 256
@@ -53,6 +53,7 @@ class ClassMap:
         maps = [raster for raster in rasters if not (raster.ours and (raster.names[0] or "").endswith("%"))]
         if not maps:
             raise InputError(f"{source} holds a model's confidence, not classes. Give the map itself.")
+        check_size(source, (raster.grid for raster in maps))
         return cls(source, Mosaic.of(maps))
 
     @property

@@ -18,6 +18,7 @@ from terratutor.geo.crs import DEGREES
 from terratutor.geo.grid import Grid, Window
 from terratutor.geo.imagery import Imagery
 from terratutor.geo.mosaic import Mosaic, Sheet
+from terratutor.geo.raster import check_size
 from terratutor.geo.resampling import Pixels, gaps_in
 from terratutor.outputs import fingerprint
 
@@ -73,6 +74,7 @@ class Split:
             labelled = replace(self, share=1).labelled_chunks
             drawn = np.random.default_rng(0).permutation(len(labelled))[: math.ceil(self.share * len(labelled))]
             return [labelled[number] for number in sorted(drawn)]
+        check_size(f"`{self.name}`, with {self.sheets[0].path},", map(self.grid, self.sheets))
         return [
             Chunk(self.name, number, window)
             for number, sheet in enumerate(self.sheets)

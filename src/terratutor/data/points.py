@@ -1,6 +1,5 @@
 """Reference points, from a table or a vector file, and the file of points to check."""
 
-import errno
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from terratutor.data.table import read_table, write_table
 from terratutor.data.vocabulary import spelling
 from terratutor.errors import InputError, listing, nearest
 from terratutor.geo.crs import DEGREES, move_points, parse_crs
+from terratutor.geo.polygons import write_layer
 from terratutor.geo.vector import Features, Selection, read_features
 from terratutor.outputs import atomic
 
@@ -117,12 +117,6 @@ def write_points(path: Path, points: NDArray[np.float64], crs: str | None, strat
         places = move_points(points, crs, DEGREES).round(9) if crs else points
         columns |= dict(zip(_IN_DEGREES[0] if crs else _PROJECTED[0], places.T, strict=True))
         write_table(path, list(columns), zip(*(column.tolist() for column in columns.values()), strict=True))
-        return
-    import pyogrio
-
-    wkb, layout = shapely.to_wkb(shapely.points(points)), {"driver": "GPKG", "geometry_type": "Point"}
-    with atomic(path) as draft:
-        try:
-            pyogrio.raw.write(draft, wkb, list(columns.values()), list(columns), layer="sample", crs=crs, **layout)
-        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            raise OSError(errno.EIO, f"It could not be written ({error})", str(path)) from None
+    else:
+        with atomic(path) as draft:
+            write_layer(draft, "sample", shapely.points(points), columns, crs, "Point")

@@ -14,7 +14,7 @@ from terratutor.errors import InputError
 from terratutor.geo.companions import Companions
 from terratutor.geo.grid import Grid
 from terratutor.geo.mosaic import Sheet
-from terratutor.geo.raster import Raster
+from terratutor.geo.raster import Raster, check_size
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class RasterLabels:
         """Every value in the files, with the colour that a palette gives it."""
         found: dict[str, ClassSpec] = {}
         for raster in self.source.rasters():
+            check_size(raster.path, [raster.grid])
             for window in raster.grid.window.split(2048):
                 for value in distinct_values(raster, raster.grid.crop(window))[0]:
                     colour = palette_colour(raster, value)

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 import yaml
 from affine import Affine
 from numpy.typing import NDArray
 from scipy import ndimage
+
+from terratutor.geo.cog import write_part
+from terratutor.outputs import write_text
 
 BANDS = ("red", "green", "blue", "nir", "height")
 BUILDING, PAVING, GRASS, TREE, WATER, FIELD = range(1, 7)
@@ -25,6 +27,8 @@ _CLASSES = {
     FIELD: ("field", "#e9cf4a"),
 }
 _BLOCK = 64
+_SPLITS = ("train", "val", "test")
+TOWN_FILES = ("dataset.yaml", "town.tif", *(f"{split}{part}.tif" for split in _SPLITS for part in ("", "-labels")))
 
 
 def draw_town(side: int, seed: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -76,19 +80,14 @@ def draw_town(side: int, seed: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8
 
 def write_town(folder: Path, side: int = 768) -> Path:
     """A data set with labels on a small corner of its training sheet, and `town.tif`: RGB alone, to map."""
-    folder.mkdir(parents=True, exist_ok=True)
 
     def write(name: str, values: NDArray[np.uint8], place: int, names: tuple[str, ...] = ()) -> None:
-        count, height, width = values.shape
-        grid = {"crs": "EPSG:32631", "transform": Affine(0.5, 0, 500_000 + 1000 * place, 0, -0.5, 4_800_000)}
-        with rasterio.open(folder / name, "w", "GTiff", width, height, count, dtype="uint8", **grid) as file:
-            file.write(values)
-            if names:
-                file.descriptions = names
+        transform = Affine(0.5, 0, 500_000 + 1000 * place, 0, -0.5, 4_800_000)
+        write_part(folder / name, values, names, crs="EPSG:32631", transform=transform, compress="deflate")
 
     keys: dict[str, Any] = {"privileged": list(BANDS[3:]), "ignore": [0]}
     keys["classes"] = {code: {"name": name, "color": colour} for code, (name, colour) in _CLASSES.items()}
-    for place, split in enumerate(("train", "val", "test")):
+    for place, split in enumerate(_SPLITS):
         bands, labels = draw_town(side if split == "train" else side * 2 // 3, place)
         if split == "train":
             corner = max(side // 4, 192)
@@ -98,5 +97,5 @@ def write_town(folder: Path, side: int = 768) -> Path:
         keys[split] = {"images": f"{split}.tif", "labels": f"{split}-labels.tif"}
     write("town.tif", draw_town(side, 3)[0][:3], 3, BANDS[:3])
     path = folder / "dataset.yaml"
-    path.write_text(yaml.safe_dump(keys, sort_keys=False, default_flow_style=None), encoding="utf-8")
+    write_text(path, yaml.safe_dump(keys, sort_keys=False, default_flow_style=None))
     return path

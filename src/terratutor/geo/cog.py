@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import rasterio
 import rasterio.shutil
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from terratutor.geo.gdal import GDAL_ERRORS, cause
 from terratutor.geo.grid import Grid, Window
@@ -35,13 +35,19 @@ class Style:
     compression: str = "deflate"
 
 
-def write_part(path: Path, values: NDArray[Any]) -> None:
-    """Encoded in memory and written by Python, since GDAL can miss a full disk when it closes a file."""
+def write_part(
+    path: Path, values: NDArray[Any], names: Sequence[str] = (), valid: ArrayLike | None = None, **profile: Any
+) -> None:
+    """A plain GeoTIFF, encoded in memory and written by Python, since GDAL can miss a full disk as it closes a file."""
     count, height, width = values.shape
-    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "interleave": "band"}
+    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1, "interleave": "band"} | profile
     with rasterio.MemoryFile() as memory:
         with memory.open(driver="GTiff", width=width, height=height, count=count, dtype=values.dtype, **layout) as part:
             part.write(values)
+            if names:
+                part.descriptions = tuple(names)
+            if valid is not None:
+                part.write_mask(valid)
         with atomic(path) as draft:
             draft.write_bytes(memory.getbuffer())
 

@@ -53,5 +53,8 @@ def write_layer(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.raw.write(path, shapely.to_wkb(geometries), list(columns.values()), list(columns), **where)
+        # The index is written as the file closes, and GDAL does not report a full disk then.
+        if not pyogrio.read_info(path, layer)["capabilities"]["fast_spatial_filter"]:
+            raise pyogrio.errors.DataLayerError("its index is missing")
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise OSError(errno.EIO, f"A GeoPackage could not be written ({error})", str(path.parent)) from None

@@ -3,7 +3,7 @@
 import os
 import sys
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -20,6 +20,7 @@ from terratutor.geo.grid import Grid, Window
 from terratutor.geo.resampling import Pixels, resample
 
 MAX_BANDS = 512
+MAX_PIXELS = 10**12
 ALPHA = "alpha"
 SOFTWARE = "terratutor"
 _COLOURS = ("red", "green", "blue", ALPHA)
@@ -154,6 +155,12 @@ def open_raster(path: str) -> Raster:
             stamps=tuple(stamp(part) for part in (path, *parts)),
             ours=dataset.get_tag_item("TIFFTAG_SOFTWARE") == SOFTWARE,
         )
+
+
+def check_size(source: str, grids: Iterable[Grid]) -> None:
+    """For rasters that are to be read whole."""
+    if (pixels := sum(grid.window.size for grid in grids)) > MAX_PIXELS:
+        raise InputError(f"{source} comes to {pixels:.1e} px, past the limit of {MAX_PIXELS:.0e}. Give a part of it.")
 
 
 @lru_cache(maxsize=64)

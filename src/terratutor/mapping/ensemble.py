@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from terratutor.data.context import IMAGE, Arrays, Place, read_context
+from terratutor.data.context import IMAGE, Arrays, Place, blank_inputs, read_context
 from terratutor.data.statistics import Band
 from terratutor.errors import InputError
 from terratutor.geo.grid import same_scale
@@ -124,13 +124,23 @@ class _Member:
         self._model, self._run, self._temperature = model, run, np.float32(temperature * model.card.temperature)
         self._bands = [names.index(name.casefold()) for name in model.card.band_names]
         self._factor = model.card.geometry.stride // stride
+        self._try_out()
+
+    def _try_out(self) -> None:
+        """On a small tile whose side is an odd multiple, which a graph that needs a larger one cannot take."""
+        card = self._model.card
+        side = (32 // card.geometry.multiple | 1) * card.geometry.multiple
+        try:
+            shape = self._run(blank_inputs(card.inputs, side)).shape
+        except Exception as error:  # the runtimes' errors have no common base
+            raise damaged(self._model.path, f"its graph fails: {' '.join(str(error).split())[:150]}") from None
+        if shape != (*[side // card.geometry.stride] * 2, sum(card.heads)):
+            raise damaged(self._model.path, "its graph does not match its card")
 
     def __call__(self, pixels: Pixels, place: Place, flipped: tuple[int, ...]) -> Logits:
         card = self._model.card
         own = pixels if self._bands == list(range(len(pixels))) else pixels[self._bands]
         logits = run_flipped(self._run, own, read_context(card.inputs, place), flipped)
-        if logits.shape != (*(side // card.geometry.stride for side in pixels.shape[1:]), sum(card.heads)):
-            raise damaged(self._model.path, "its graph does not match its card")
         logits = at_threshold(logits, card.threshold)
         logits = logits if self._temperature == 1 else logits / self._temperature
         return logits if self._factor == 1 else upsample(ringed(logits), self._factor, self._factor)

@@ -19,6 +19,7 @@ from terratutor.mapping.pipeline import Piece, Pipeline, Task, Tile
 from terratutor.mapping.products import PRODUCTS
 from terratutor.mapping.tiling import Block
 from terratutor.model.card import Card
+from terratutor.outputs import DRAFT
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Store:
         return self.folder / name / f"{block.window.row}_{block.window.col}"
 
     def _draft(self) -> Path:
-        draft = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+        draft = Path(tempfile.mkdtemp(prefix=DRAFT, dir=self.folder))
         shutil.copymode(self.folder, draft)  # workers may run as other users
         return draft
 

@@ -11,7 +11,10 @@ from terratutor.model.card import Architecture
 from terratutor.training.settings import Settings, Supply
 from terratutor.training.stage import Stage
 
-_PROBE = {"crop": 32, "batch": 64, "cutmix": 0, "learning_rate": 0.01, "class_weights": 0.5, "select": "last"}
+PROBE = "probe"
+"""The name of the stage whose small network judges the parcels."""
+
+_PROBE_SETTINGS = {"crop": 32, "batch": 64, "cutmix": 0, "learning_rate": 0.01, "class_weights": 0.5, "select": "last"}
 _PROBE_SHARE, _PROBE_STEP = 0.12, 1 / 8
 """Of the budget, and of the cost of one of the model's steps."""
 
@@ -49,7 +52,12 @@ def _after_probe(model: Stage, rounds: int, roles: Roles, supply: Supply) -> lis
     architecture = Architecture(network="pixel" if supply.satellite else "local")
     share = rounds * _PROBE_SHARE / (1 - _PROBE_SHARE)
     probe = Stage(
-        "probe", roles.inputs + roles.privileged, architecture, share=share, step_cost=_PROBE_STEP, changes=_PROBE
+        PROBE,
+        roles.inputs + roles.privileged,
+        architecture,
+        share=share,
+        step_cost=_PROBE_STEP,
+        changes=_PROBE_SETTINGS,
     )
     _, first, *later = _rounds(probe, replace(model, rule=Majority()), rounds)
     return [

@@ -12,6 +12,7 @@ from terratutor.errors import listing
 from terratutor.geo.raster import MAX_BANDS
 from terratutor.schema import Schema
 from terratutor.scoring.confusion import Scores
+from terratutor.view import Table, View, Viewable, on_pixel_size, share
 
 FORMAT = 2
 """The version of the model file. Whatever changes the meaning of a stored file raises it, with a migration."""
@@ -86,7 +87,7 @@ class Geometry(Schema):
         return self
 
 
-class Card(Schema):
+class Card(Schema, Viewable):
     format: int = FORMAT
     task: Task = "land-cover"
     architecture: Architecture
@@ -138,3 +139,19 @@ class Card(Schema):
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    def view(self) -> View:
+        network, encoder = self.architecture.network, self.architecture.encoder
+        yield f"Task: {self.task} (model file format {self.format})"
+        yield f"Network: {network}" + (f" on {encoder}" if encoder else "")
+        yield f"Bands: {', '.join(self.band_names)}"
+        yield on_pixel_size(self.pixel_size)
+        if self.threshold:
+            yield f"Threshold: {self.threshold:.3f}"
+        for key in ("data", "method", "preset", "seed", "imported_from"):
+            if key in self.provenance:
+                yield f"{key.replace('_', ' ').capitalize()}: {self.provenance[key]}"
+        for split, scores in self.scores.items():
+            yield f"mIoU on {split}: {share(scores.miou)}"
+        yield "int8: none" if self.int8_cost is None else f"int8: costs {self.int8_cost:.4f} mIoU on val"
+        yield Table(("Class", "Code", "Colour"), [(item.name, item.code, item.color) for item in self.legend.classes])

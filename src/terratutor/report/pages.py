@@ -6,8 +6,8 @@ from typing import Any
 import jinja2
 
 from terratutor.outputs import write_text
-from terratutor.report import wording
 from terratutor.report.plots import reliability
+from terratutor.scoring import wording
 from terratutor.scoring.confusion import Scores
 
 

@@ -1,7 +1,10 @@
 """PNG previews with a legend: of a map, and of labels over their imagery."""
 
 import math
+import os
+import tempfile
 import warnings
+from base64 import b64encode
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,8 +17,8 @@ from numpy.typing import NDArray
 from terratutor.data.dataset import Chunk, Dataset
 from terratutor.data.legend import UNKNOWN, Indices, Legend
 from terratutor.geo.gdal import opened
-from terratutor.geo.raster import Raster
-from terratutor.outputs import atomic
+from terratutor.geo.raster import Raster, open_raster
+from terratutor.outputs import PathLike, atomic
 from terratutor.report.pictures import display_dates, photograph
 
 _LONGEST = 1600
@@ -27,6 +30,12 @@ def preview_map(raster: Raster, legend: Legend, path: Path) -> None:
     with opened(raster.path) as dataset:
         indices = legend.to_indices(dataset.read(1, out_shape=raster.grid.coarsened(shrink, shrink).shape))
     _save([("", legend.paint(indices))], [indices], legend, path)
+
+
+def map_as_html(path: PathLike, legend: Legend) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        preview_map(open_raster(os.fspath(path)), legend, picture := Path(folder, "map.png"))
+        return f'<img alt="The map" width="720" src="data:image/png;base64,{b64encode(picture.read_bytes()).decode()}">'
 
 
 def preview_labels(dataset: Dataset, chunks: Sequence[Chunk], path: Path) -> None:

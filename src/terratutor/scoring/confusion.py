@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from terratutor.data.legend import Indices, Legend
 from terratutor.scoring.estimates import Areas, Boundaries, Calibration, ClassScores, Comparison, Doubt, Summary
+from terratutor.view import View, Viewable
 
 OVERALL = ("miou", "f1", "precision", "recall", "accuracy")
 _OF_CLASS = {name: f"class {name}" for name in ("iou", "f1", "precision", "recall")}
@@ -17,7 +18,7 @@ Measures = Mapping[str, NDArray[np.float64]]
 """Scores by name; NaN where there is none. The classes' have one more axis; intervals have low and high first."""
 
 
-class Scores(Summary):
+class Scores(Summary, Viewable):
     pixels: int
     classes: tuple[ClassScores, ...]
     confusion: tuple[tuple[int, ...], ...]
@@ -36,6 +37,11 @@ class Scores(Summary):
     def noting(self, *notes: str) -> "Scores":
         """With more notes, before its own."""
         return self.model_copy(update={"notes": (*notes, *self.notes)})
+
+    def view(self) -> View:
+        from terratutor.scoring.wording import view_scores
+
+        return view_scores(self)
 
 
 class Confusion:

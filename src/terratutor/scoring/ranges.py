@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 from terratutor.schema import Schema
+from terratutor.view import View, Viewable
 
 METRICS = ("accuracy", "miou")
 
@@ -39,7 +40,7 @@ class Overlap(Schema):
     miou: bool
 
 
-class Bounds(Schema):
+class Bounds(Schema, Viewable):
     features: tuple[FeatureBounds, ...]
     ranking: tuple[str, ...]
     """By plain mIoU, the best first."""
@@ -52,6 +53,11 @@ class Bounds(Schema):
     train_pixels: int
     test_pixels: int
     notes: tuple[str, ...] = ()
+
+    def view(self) -> View:
+        from terratutor.scoring.wording import view_bounds
+
+        return view_bounds(self)
 
 
 def rank(features: Sequence[FeatureBounds]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Trained:
     scores: Scores
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     cache: Cache
     survey: Survey
@@ -170,9 +170,15 @@ class Run:
             )
         networks = [network, *(module for module in lesson.modules() if isinstance(module, Network))]
         context = {name: bands for each in networks for name, bands in each.context.items()}
-        in_turn = settings.draw == "in-turn"
         return Sampler(
-            self.cache, train, settings.crop, settings.balance, needs_all, None, context, in_turn, lesson.needs_cover
+            self.cache,
+            train,
+            settings.crop,
+            balance=settings.balance,
+            needs_all=needs_all,
+            context=context,
+            in_turn=settings.draw == "in-turn",
+            cover=lesson.needs_cover,
         )
 
     def _cleaned(self, sampler: Sampler, rule: Rule, networks: Sequence[Network], folder: Path) -> Sampler:

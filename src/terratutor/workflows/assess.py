@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from terratutor import progress
 from terratutor.data.class_map import ClassMap, Parts, glance, scanning
@@ -20,13 +22,14 @@ from terratutor.data.spec import ClassSpec
 from terratutor.data.vector_labels import VectorLabels
 from terratutor.data.vocabulary import IGNORED, Vocabulary, spelling
 from terratutor.errors import InputError
+from terratutor.geo.array import as_raster
 from terratutor.geo.companions import pair
 from terratutor.geo.gdal import Handles
 from terratutor.geo.grid import Window
 from terratutor.geo.mosaic import Sheet
 from terratutor.geo.vector import Selection
 from terratutor.machine import cores
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike
 from terratutor.scoring.blocks import frames, placed
 from terratutor.scoring.confusion import Scores
 from terratutor.scoring.places import Places
@@ -34,6 +37,7 @@ from terratutor.scoring.questions import BOUNDARY, Questions, Values
 from terratutor.scoring.tally import Tally
 from terratutor.threads import ahead
 from terratutor.workflows.point_scoring import score_points, visit
+from terratutor.workspace import claim
 
 _PART = (
     "The reference covers part of the map and is no probability sample, so the scores hold for that ground alone, "
@@ -42,8 +46,8 @@ _PART = (
 
 
 def assess(
-    map: PathLike,
-    reference: PathLike,
+    map: PathLike | NDArray[Any],
+    reference: PathLike | NDArray[Any],
     *,
     legend: PathLike | None = None,
     ignore: Values = (),
@@ -68,6 +72,7 @@ def assess(
     `legend` is a CSV table that matches the map's values to the reference's. `ignore` holds the values of the
     reference that mean unknown, and `unmapped` those of the map. `against` is a second map to compare with.
     """
+    map, reference = as_raster(map), as_raster(reference)
     questions, subject = Questions(classes, boundary, error_rate), ClassMap.open(os.fspath(map))
     selection = Selection(os.fspath(reference), field, layer, where, crs, width)
     truth = open_reference(selection, subject, background is not None)
@@ -76,33 +81,28 @@ def assess(
     if background is not None and not isinstance(truth, VectorLabels):
         raise InputError(f"--background is for polygons, and {reference} holds none. Leave it out.")
     rival = ClassRasters(pair([os.fspath(against)], subject.mosaic)) if against else None
-    if report:
-        files = [
-            path for part in (subject.files, rival, truth) if isinstance(part, ClassRasters) for path in part.paths()
-        ]
-        guard([Path(report)], [reference, legend or reference, *files], overwrite)
-
+    files = [path for part in (subject.files, rival, truth) if isinstance(part, ClassRasters) for path in part.paths()]
     job = _Assessment(
-        subject,
-        truth,
-        selection.path,
-        rival,
-        os.fspath(against) if against else None,
-        Path(legend) if legend else None,
-        keys_of(ignore),
-        keys_of(unmapped),
-        spelling(background),
-        probability_sample,
-        questions,
-        bool(report),
-        cores(threads),
+        subject=subject,
+        truth=truth,
+        source=selection.path,
+        rival=rival,
+        against=os.fspath(against) if against else None,
+        table=Path(legend) if legend else None,
+        ignored=keys_of(ignore),
+        unmapped=keys_of(unmapped),
+        background=spelling(background),
+        probability_sample=probability_sample,
+        questions=questions,
+        drawn=bool(report),
+        threads=cores(threads),
     )
-    with scanning():
+    with claim(report, [reference, legend or reference, *files], overwrite), scanning():
         scores, shared, places = job.run()
-    if report:
-        from terratutor.report.assessment import Subject, write_assessment  # matplotlib is slow to load
+        if report:
+            from terratutor.report.assessment import Subject, write_assessment  # matplotlib is slow to load
 
-        write_assessment(Path(report), Subject(subject.source, selection.path), scores, shared, places)
+            write_assessment(Path(report), Subject(subject.source, selection.path), scores, shared, places)
     return scores
 
 

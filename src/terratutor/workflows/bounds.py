@@ -3,11 +3,13 @@
 import math
 import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from terratutor import progress
 from terratutor.data.cache import Cache
@@ -18,7 +20,7 @@ from terratutor.geo.companions import pair
 from terratutor.geo.imagery import Mask
 from terratutor.machine import choose_device, cores, torch_threads
 from terratutor.model.file import Model
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike
 from terratutor.scoring.boundaries import MAX_WIDTH
 from terratutor.scoring.doubtful import PixelSample
 from terratutor.scoring.linear import LOSSES, Solver
@@ -27,6 +29,7 @@ from terratutor.scoring.ranges import Bounds, FeatureBounds, rank
 from terratutor.scoring.rows import Rows, standardise
 from terratutor.workflows.extractors import BANDS, Extractor, Extractors, identify
 from terratutor.workflows.recipe import read_for_training
+from terratutor.workspace import claim
 
 SHARE = 0.04
 MAX_ROUNDS = 1000
@@ -71,42 +74,44 @@ def bounds(
     cache, found = read_for_training(data)
     dataset, split = cache.dataset, "test" if "test" in found.splits else "val"
     marked = Mask(pair([os.fspath(mask)], dataset.splits["train"].imagery.images)) if mask else None
-    if report:
-        inputs = [*dataset.paths(), *names, *(marked.source.paths() if marked else ()), pretrained or dataset.source]
-        guard([Path(report)], inputs, overwrite)
+    inputs = [*dataset.paths(), *names, *(marked.source.paths() if marked else ()), pretrained or dataset.source]
+    networks = torch_threads(threads) if any(source != BANDS for source in sources.values()) else nullcontext()
 
-    test, train = (draw(cache, found, name, pixels or math.inf, seed) for name in (split, "train"))
-    train = _with_doubt(train, share or SHARE, width, marked)
-
-    extractors = Extractors(cache, found, ("train", split), Path(pretrained) if pretrained else None, seed, device)
-    results, notes = [], [] if split == "test" else ["There is no test split, so the scores are of `val`."]
-    with ExitStack() as stack:
-        if any(source != BANDS for source in sources.values()):
-            stack.enter_context(torch_threads(threads))
+    with claim(report, inputs, overwrite), networks, threadpool_limits(threads, "blas"):
+        test, train = (draw(cache, found, name, pixels or math.inf, seed) for name in (split, "train"))
+        train, results = _with_doubt(train, share or SHARE, width, marked), []
+        extractors = Extractors(cache, found, ("train", split), Path(pretrained) if pretrained else None, seed, device)
         for name, make in {name: extractors.prepare(source) for name, source in sources.items()}.items():
             with closing(extract(make(), train, test, name)) as problem:
                 poisoning = Poisoning(problem, Solver(problem.classes(), LOSSES[classifier], penalty, tolerance))
                 results.append(_bound(poisoning, name, 0 if one_shot else rounds))
-    if loose := [item.name for item in results if item.gap > tolerance]:
-        notes.append(f"The solver stopped short of --tolerance for {listing(loose)}; see `gap`, or raise --penalty.")
-    if trained := [name for name, source in sources.items() if isinstance(source, Model)]:
-        notes.append(f"The features of {listing(trained)} are frozen: what doubtful labels taught them is not counted.")
-    sure, doubtful = len(problem.sure), len(problem.doubtful)
-    result = Bounds(
-        features=tuple(results),
-        **rank(results),
-        split=split,
-        classifier=classifier,
-        doubtful_share=doubtful / (sure + doubtful),
-        train_pixels=sure + doubtful,
-        test_pixels=len(problem.test),
-        notes=tuple(notes),
-    )
-    if report:
-        from terratutor.report.ranges import write_ranges  # matplotlib is slow to load
+        sure, doubtful = len(problem.sure), len(problem.doubtful)
+        result = Bounds(
+            features=tuple(results),
+            **rank(results),
+            split=split,
+            classifier=classifier,
+            doubtful_share=doubtful / (sure + doubtful),
+            train_pixels=sure + doubtful,
+            test_pixels=len(problem.test),
+            notes=tuple(_notes(results, sources, split, tolerance)),
+        )
+        if report:
+            from terratutor.report.ranges import write_ranges  # matplotlib is slow to load
 
-        write_ranges(Path(report), result, dataset.source)
+            write_ranges(Path(report), result, dataset.source)
     return result
+
+
+def _notes(
+    results: Sequence[FeatureBounds], sources: Mapping[str, object], split: str, tolerance: float
+) -> Iterator[str]:
+    if split != "test":
+        yield "There is no test split, so the scores are of `val`."
+    if loose := [item.name for item in results if item.gap > tolerance]:
+        yield f"The solver stopped short of --tolerance for {listing(loose)}; see `gap`, or raise --penalty."
+    if trained := [name for name, source in sources.items() if isinstance(source, Model)]:
+        yield f"The features of {listing(trained)} are frozen: what doubtful labels taught them is not counted."
 
 
 def _check_doubt(share: float | None, width: int | None, mask: PathLike | None) -> None:

@@ -1,7 +1,6 @@
 """`terratutor change`."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,21 +13,25 @@ from terratutor.data.class_map import ClassMap, scanning
 from terratutor.data.class_rasters import ClassRasters
 from terratutor.data.crosswalk import MAP, REFERENCE, Side, keys_of, match
 from terratutor.data.labels import Labels
-from terratutor.data.legend import UNKNOWN, Indices, LandClass
+from terratutor.data.legend import UNKNOWN, Indices, LandClass, Legend
 from terratutor.data.table import write_table
 from terratutor.data.transitions import Transitions
 from terratutor.errors import InputError
 from terratutor.geo.cog import write_cog, write_part
 from terratutor.geo.companions import ByPlace, laid_on
+from terratutor.geo.files import stamp
 from terratutor.geo.grid import Grid, Window
 from terratutor.geo.mosaic import Mosaic
 from terratutor.geo.patches import Patches
 from terratutor.machine import cores
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike, fingerprint
 from terratutor.scoring.confusion import Confusion
+from terratutor.view import Table, View, Viewable
+from terratutor.workspace import Workspace
 
 MAX_PIXELS = 10**11
 _SIDE = 2048
+_SHOWN = 15
 
 
 class Transition(NamedTuple):
@@ -39,12 +42,21 @@ class Transition(NamedTuple):
     pixels: int
     hectares: float | None
 
+    def cells(self) -> tuple[str, str, str]:
+        hectares = "n/a" if self.hectares is None else f"{self.hectares:,.2f}"
+        return f"{self.before.name} to {self.after.name}", f"{self.pixels:,}", hectares
+
 
 @dataclass(frozen=True)
-class ChangeResult:
+class ChangeResult(Viewable):
     map: Path
     table: Path
     transitions: tuple[Transition, ...]
+
+    def view(self) -> View:
+        largest = sorted((item for item in self.transitions if item.code), key=lambda item: -item.pixels)[:_SHOWN]
+        yield Table(("Largest changes", "Pixels", "Hectares"), [item.cells() for item in largest])
+        yield from (f"Map: {self.map}", f"Table: {self.table}")
 
 
 def change(
@@ -71,11 +83,12 @@ def change(
     raster = target.with_suffix(".tif") if target == table else target
     maps = [ClassMap.open(os.fspath(path)) for path in (first, second)]
     grid, files = _common_ground(*maps)
-    guard([raster, table], [*files[0].paths(), *files[1].paths(), legend or first], overwrite)
+    inputs = [*files[0].paths(), *files[1].paths(), *([os.fspath(legend)] if legend else [])]
+    key = fingerprint([(path, stamp(path)) for path in inputs], min_area, sorted(keys_of(ignore)))
     sheet, windows = maps[0].mosaic.sheets[0], grid.window.split(_SIDE)
 
-    raster.parent.mkdir(parents=True, exist_ok=True)
-    with scanning(), tempfile.TemporaryDirectory(prefix=".draft-", dir=raster.parent) as scratch:
+    with Workspace.beside([raster, table], inputs, overwrite, key) as workspace, scanning():
+        scratch = workspace.scratch()
         values = [own.values_in((sheet, grid.crop(window)) for window in windows) for own in files]
         sides = zip((MAP, REFERENCE), maps, values, strict=True)
         crosswalk = match(
@@ -106,26 +119,32 @@ def change(
             counts.add(old, new)
             pixels, metres = pixels + counts.matrix, metres + counts.matrix * area
             if counts.matrix.any():
-                parts.append((Path(scratch, f"{len(parts)}.tif"), window))
+                parts.append((scratch / f"{len(parts)}.tif", window))
                 write_part(parts[-1][0], transitions.encode(old, new, changed)[None])
         if not parts:
             raise InputError(f"{first} and {second} have no mapped pixel in common. Check both, and their CRS.")
-        write_cog(raster, grid, transitions.style(), parts, Path(scratch), cores(threads))
+        write_cog(raster, grid, transitions.style(), parts, scratch, cores(threads))
+        found = _tabulate(transitions, crosswalk.legend, pixels, metres if grid.crs else None, table)
+    return ChangeResult(raster, table, found)
 
-    classes, hectares = crosswalk.legend.classes, (metres / 1e4).round(4)
+
+def _tabulate(
+    transitions: Transitions, legend: Legend, pixels: np.ndarray, metres: np.ndarray | None, table: Path
+) -> tuple[Transition, ...]:
+    classes = legend.classes
     found = tuple(
         Transition(
             classes[a],
             classes[b],
             int(transitions.codes[a, b]) * (a != b),
             int(pixels[a, b]),
-            hectares[a, b].item() if grid.crs else None,
+            None if metres is None else round(metres[a, b].item() / 1e4, 4),
         )
         for a, b in np.argwhere(pixels).tolist()
     )
     titles = ("from_code", "from_name", "to_code", "to_name", "code", "pixels", "hectares")
     write_table(table, titles, [(t.before.code, t.before.name, t.after.code, t.after.name, *t[2:]) for t in found])
-    return ChangeResult(raster, table, found)
+    return found
 
 
 def _differ(old: Indices, new: Indices) -> np.ndarray:

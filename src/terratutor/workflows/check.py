@@ -11,9 +11,11 @@ from terratutor.data.survey import SplitSurvey, Survey, survey
 from terratutor.data.vector_labels import VectorLabels
 from terratutor.errors import InputError, ManyProblems, Problems, listing
 from terratutor.machine import cache_folder
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike
 from terratutor.report.previews import preview_labels
 from terratutor.schema import Schema
+from terratutor.view import Table, View, Viewable, on_pixel_size
+from terratutor.workspace import claim
 
 
 class ClassSummary(Schema):
@@ -22,6 +24,9 @@ class ClassSummary(Schema):
     pixels: int
     share: float
     hectares: float | None
+
+    def cell(self) -> str:
+        return f"{self.share:.1%}" + ("" if self.hectares is None else f" {self.hectares:9,.2f} ha")
 
 
 class SplitSummary(Schema):
@@ -33,8 +38,13 @@ class SplitSummary(Schema):
     """`labelled` and `privileged` are shares of the ground that has the inputs."""
     classes: tuple[ClassSummary, ...]
 
+    def cells(self) -> tuple[object, ...]:
+        hectares = f"{self.hectares:,.1f}" if self.hectares else "n/a"
+        privileged = "n/a" if self.privileged is None else f"{self.privileged:.1%}"
+        return self.sheets, f"{self.pixels:,}", hectares, f"{self.labelled:.1%}", privileged
 
-class Summary(Schema):
+
+class Summary(Schema, Viewable):
     inputs: tuple[Band, ...]
     privileged: tuple[Band, ...]
     pixel_size: float | None
@@ -42,6 +52,24 @@ class Summary(Schema):
     notes: tuple[str, ...]
     problems: tuple[str, ...]
     preview: Path | None
+
+    def view(self) -> View:
+        roles = [(band, role) for role in ("inputs", "privileged") for band in getattr(self, role)]
+        yield Table(
+            ("Band", "Role", "1 %", "Mean", "99 %", "Deviation"),
+            [(b.name, role.rstrip("s"), *(f"{v:.4g}" for v in (b.low, b.mean, b.high, b.std))) for b, role in roles],
+        )
+        yield on_pixel_size(self.pixel_size)
+        yield Table(
+            ("Split", "Sheets", "Pixels", "Hectares", "Labelled", "With privileged bands"),
+            [(name, *split.cells()) for name, split in self.splits.items()],
+        )
+        labelled = {name: split.classes for name, split in self.splits.items() if split.labelled}
+        rows = [row for row in zip(*labelled.values(), strict=True) if any(item.pixels for item in row)]
+        yield Table(("Class", *labelled), [(f"{row[0].code} {row[0].name}", *(c.cell() for c in row)) for row in rows])
+        yield from self.notes
+        if self.preview:
+            yield f"Labels over the imagery: {self.preview}"
 
 
 class CheckFailed(ManyProblems):
@@ -58,10 +86,10 @@ def check(data: Data, *, preview: PathLike | None = None, overwrite: bool = Fals
     problems = Problems()
     dataset = open_dataset(data, problems=problems)
     picture = Path(preview) if preview else cache_folder() / "previews" / f"{dataset.fingerprint[:8]}.png"
-    guard([picture], dataset.paths(), overwrite or not preview)
-    found = survey(Cache(dataset), problems, everything=True)
-    if shown := _most_varied(found):
-        preview_labels(dataset, shown, picture)
+    with claim(preview, dataset.paths(), overwrite):
+        found = survey(Cache(dataset), problems, everything=True)
+        if shown := _most_varied(found):
+            preview_labels(dataset, shown, picture)
     summary = Summary(
         inputs=tuple(found.bands[name] for name in dataset.inputs if name in found.bands),
         privileged=tuple(found.bands[name] for name in dataset.privileged if name in found.bands),

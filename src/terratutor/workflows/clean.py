@@ -9,19 +9,13 @@ from typing import Any
 
 from terratutor.data.spec import Data
 from terratutor.errors import InputError, nearest
-from terratutor.machine import choose_device, cores, torch_threads
-from terratutor.outputs import PathLike, Workspace, fingerprint, guard
+from terratutor.machine import torch_threads
+from terratutor.outputs import PathLike
 from terratutor.team import in_team
-from terratutor.training.budget import Budget, Clock
-from terratutor.training.settings import resolve
-from terratutor.workflows.recipe import (
-    FILES,
-    Recipe,
-    check_budget,
-    default_preset,
-    first_seed,
-    read_for_training,
-)
+from terratutor.training.budget import Budget
+from terratutor.view import View
+from terratutor.workflows.recipe import FILES, Recipe, read_for_training
+from terratutor.workflows.request import Request
 from terratutor.workflows.train import TrainResult
 
 log = logging.getLogger(__name__)
@@ -40,6 +34,11 @@ class CleanResult(TrainResult):
     suspects: Path
     wrong: int
     """How many parcels are likelier wrong than right."""
+
+    def view(self) -> View:
+        yield from super().view()
+        yield f"Cleaned labels: {self.labels[0].parent}"
+        yield f"Suspect parcels, {self.wrong:,} of them likely wrong: {self.suspects}"
 
 
 @in_team
@@ -61,40 +60,38 @@ def clean(
 
     `rule` is `sharpen`, one of the paper's 1, 2 and 3, or `none` for the control. The rest is as in `train`.
     """
-    clock, folder, overrides, rule = Clock(), Path(output), dict(settings or {}), str(rule).strip().lower()
-    device, threads = choose_device(device), cores(threads)
+    asked = Request.of(output, preset, settings, minutes, seed, overwrite, device, threads)
+    folder, device, rule = asked.folder, asked.device, str(rule).strip().lower()
     if rule not in ROUNDS:
         raise InputError(f"--rule is '{rule}'. {nearest(rule, ROUNDS)}")
     if rounds is not None and not 1 <= rounds <= MAX_ROUNDS:
         raise InputError(f"--rounds is {rounds}. Give 1 to {MAX_ROUNDS}, or --rule none for no cleaning.")
-    rounds, preset = ROUNDS[rule] and (rounds or ROUNDS[rule]), preset or default_preset(device)
-    seed, asked = first_seed(preset) if seed is None else seed, resolve(preset, overrides)
-    check_budget(asked, minutes, seed)
-    outputs, unfinished, suspects = [folder / name for name in FILES], folder / ".unfinished", folder / "suspects.gpkg"
-    guard([*outputs, suspects], [], overwrite or unfinished.exists())
-    recipe = Recipe.of(*read_for_training(data, asked.share), "supervised", preset, overrides)
+    rounds, share = ROUNDS[rule] and (rounds or ROUNDS[rule]), asked.settings().share
+    *outputs, suspects = asked.outputs(*FILES, "suspects.gpkg")
+    recipe = Recipe.of(*read_for_training(data, share), "supervised", asked.preset, asked.overrides)
 
     from terratutor.cleaning.suspects import write_suspects
-    from terratutor.methods.rounds import cleaning_stages
+    from terratutor.methods.rounds import PROBE, cleaning_stages
     from terratutor.training.relabelling import Relabelled
-    from terratutor.training.run import Run
     from terratutor.workflows import cleaned
     from terratutor.workflows.finishing import Finish, seconds_per_pixel
 
     stages = cleaning_stages(rule, rounds, recipe.roles, recipe.settings, recipe.supply, device)
     recipe, dataset = recipe.with_stages(f"clean, rule {rule}", stages), recipe.cache.dataset
     places, labels = cleaned.training_places(dataset), cleaned.label_paths(dataset, folder / "labels")
-    record = recipe.record(seed, minutes) | {"rounds": rounds}
-    workspace = Workspace(unfinished, fingerprint(recipe.identity(), record), overwrite)
-    guard([*outputs, suspects, *labels.values()], recipe.paths(), overwrite or workspace.resumed)
+    record = recipe.record(asked.seed, minutes) | {"rounds": rounds}
+    workspace = asked.workspace((recipe.identity(), record), [*outputs, suspects, *labels.values()], recipe.paths())
     if among := [path for path in dataset.paths() if Path(path).absolute().parent == (folder / "labels").absolute()]:
         raise InputError(f"The cleaned labels would lie among your own, such as {among[0]}. Choose another output.")
 
-    with workspace, torch_threads(threads):
-        run = Run(recipe.cache, recipe.survey, recipe.settings, seed, device, threads, unfinished, clock)
-        run.resume_clock()
+    def time_a_pass() -> float:
         rate = seconds_per_pixel(run.untrained(recipe.stages[-1]).eval(), device)
-        one_pass = workspace.fixed("pass", lambda: 1.5 * rate * sum(chunks[0].window.size for chunks in places))
+        return 1.5 * rate * sum(chunks[0].window.size for chunks in places)
+
+    with workspace, torch_threads(asked.threads):
+        run = asked.run(recipe)
+        run.resume_clock()
+        one_pass = workspace.fixed("pass", time_a_pass) if math.isinf(recipe.steps) else 0
         least = (rounds + 1) * one_pass / _MOST_OVERHEAD / 60
         if minutes and minutes < least:
             raise InputError(
@@ -110,10 +107,10 @@ def clean(
 
         folders = {stage.name: run.labels_of(stage) for stage in recipe.stages if stage.rule}
         last = Relabelled(dataset, list(folders.values())[-1]) if folders else recipe.cache
-        judges = [each.network.to(device) for each in trained if each.name == "probe" or each is trained[-1]]
+        judges = [each.network.to(device) for each in trained if each.name == PROBE or each is trained[-1]]
         wrong = write_suspects(suspects, judges, run.classifier(recipe.cache), places)
         trained[-1].network.cpu()
-        cleaned.write_labels(last, labels, unfinished)
+        cleaned.write_labels(last, labels, workspace.folder)
         finish = replace(finish, rounds=cleaned.rounds_of(recipe.cache, folders, wrong))
         scores = finish.write(run, trained, record, *outputs)
     return CleanResult(outputs[0], outputs[1], scores, tuple(labels.values()), suspects, wrong)

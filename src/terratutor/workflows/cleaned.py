@@ -13,6 +13,7 @@ from terratutor.data.legend import UNKNOWN
 from terratutor.geo.cog import write_cog, write_part
 from terratutor.geo.files import stem
 from terratutor.mapping.products import map_style
+from terratutor.outputs import DRAFT
 from terratutor.report.pictures import display_dates
 from terratutor.report.training import Rounds
 from terratutor.training.relabelling import SUMMARY, Relabelled, labelled_places
@@ -45,7 +46,7 @@ def write_labels(cache: Cache, paths: Mapping[int, Path], scratch: Path) -> None
     for chunks in training_places(dataset):
         by_sheet[chunks[0].sheet].append(chunks)
     for number, path in paths.items():
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=scratch) as folder:
+        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=scratch) as folder:
             parts = [(Path(folder, f"{at}.tif"), chunks[0].window) for at, chunks in enumerate(by_sheet[number])]
             for (part, _), chunks in zip(parts, by_sheet[number], strict=True):
                 write_part(part, dataset.legend.code_table()[whole_labels(cache, chunks)][None])

@@ -13,6 +13,7 @@ from terratutor.geo.grid import Grid
 from terratutor.geo.raster import open_raster
 from terratutor.mapping.products import PRODUCTS
 from terratutor.scoring.areas import write_areas
+from terratutor.workspace import UNFINISHED, hidden_beside
 
 _ENDINGS = {
     "confidence": "_confidence.tif",
@@ -64,10 +65,7 @@ class Deliverables:
 
     @property
     def unfinished(self) -> Path:
-        """On the output's disk, and hidden so that it is never taken for imagery."""
-        return (
-            self.target / ".unfinished" if self.per_sheet else self.target.with_name(f".{self.target.name}.unfinished")
-        )
+        return self.target / UNFINISHED if self.per_sheet else hidden_beside(self.target)
 
     def paths(self, image: str, grid: Grid) -> dict[str, Path]:
         """The file of each output, for the map on `grid` whose first sheet is `image`."""

@@ -8,12 +8,13 @@ from terratutor.data.dataset import Dataset
 from terratutor.data.leaks import find_leaks
 from terratutor.data.spec import Data
 from terratutor.errors import Problems
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike
 from terratutor.scoring.confusion import Scores
 from terratutor.scoring.places import Places
 from terratutor.scoring.questions import BOUNDARY, Questions, Values
 from terratutor.workflows.hardware import Hardware, open_ensemble
 from terratutor.workflows.scoring import examine
+from terratutor.workspace import claim
 
 
 def evaluate(
@@ -44,19 +45,20 @@ def evaluate(
     dataset, problems = open_dataset(data, known=ensemble.card.legend), Problems()
     find_leaks(dataset, problems)
     problems.refuse()
-    if report:
-        guard([Path(report)], [model, *with_models, against or model, *dataset.paths()], overwrite)
 
     stands_in = split in (None, "test") and "test" not in dataset.splits
     name, places = "val" if stands_in else split or "test", Places() if report else None
-    scores, legend, _ = examine(ensemble, dataset, name, hardware, questions=questions, against=rival, places=places)
-    if stands_in:
-        scores = in_place_of_test(scores, dataset)
-    if report and places:
-        from terratutor.report.assessment import Subject, write_assessment  # matplotlib is slow to load
+    with claim(report, [model, *with_models, against or model, *dataset.paths()], overwrite):
+        scores, legend, _ = examine(
+            ensemble, dataset, name, hardware, questions=questions, against=rival, places=places
+        )
+        if stands_in:
+            scores = in_place_of_test(scores, dataset)
+        if report and places:
+            from terratutor.report.assessment import Subject, write_assessment  # matplotlib is slow to load
 
-        subject = Subject(str(model), dataset.source, dataset.split(name).imagery, ensemble.band_names)
-        write_assessment(Path(report), subject, scores, legend, places)
+            subject = Subject(str(model), dataset.source, dataset.split(name).imagery, ensemble.band_names)
+            write_assessment(Path(report), subject, scores, legend, places)
     return scores
 
 

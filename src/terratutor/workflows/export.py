@@ -6,7 +6,8 @@ from terratutor.errors import InputError
 from terratutor.model.file import open_model
 from terratutor.model.portable import portable_graph
 from terratutor.model.stac import stac_item
-from terratutor.outputs import PathLike, atomic, guard, write_json
+from terratutor.outputs import PathLike, atomic, fingerprint, write_json
+from terratutor.workspace import Workspace
 
 
 def export(model: PathLike, output: PathLike, *, overwrite: bool = False) -> tuple[Path, Path]:
@@ -15,8 +16,8 @@ def export(model: PathLike, output: PathLike, *, overwrite: bool = False) -> tup
     if graph.suffix.lower() != ".onnx":
         raise InputError(f"{graph} is no ONNX file's name. End it in .onnx.")
     item = graph.with_suffix(".stac.json")
-    guard([graph, item], [model], overwrite)
-    with atomic(graph) as draft:
-        draft.write_bytes(portable_graph(opened))
-    write_json(item, stac_item(opened.card, graph.name))
+    with Workspace.beside([graph, item], [model], overwrite, fingerprint(opened.identity())):
+        with atomic(graph) as draft:
+            draft.write_bytes(portable_graph(opened))
+        write_json(item, stac_item(opened.card, graph.name))
     return graph, item

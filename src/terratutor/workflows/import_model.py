@@ -2,7 +2,6 @@
 
 import logging
 import math
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,11 +22,12 @@ from terratutor.model.card import Card, Word
 from terratutor.model.file import save_model
 from terratutor.networks.catalogue import build_network
 from terratutor.networks.checkpoints import Checkpoint, read_checkpoint, recognise
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike
 from terratutor.schema import Schema, parse
 from terratutor.workflows.packaging import CALIBRATION_SIDE, describe, files_of, parts_of
 from terratutor.workflows.recipe import read_for_training
 from terratutor.workflows.validation import validated
+from terratutor.workspace import Workspace, guard
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def import_model(
     found = read_checkpoint(source)
     cache, survey = read_for_training(data) if data else (None, None)
     dataset = cache.dataset if cache else None
-    guard([target], dataset.paths() if dataset else [], overwrite)
+    workspace = Workspace.beside([target], dataset.paths() if dataset else [], overwrite)
 
     ign = found.prefix == _IGN_PREFIX and found.classes == 19 and 3 <= found.bands <= 5
     names = _band_names(found, options.bands or (FLAIR_BANDS[: found.bands] if ign else ()), dataset, source)
@@ -83,13 +83,13 @@ def import_model(
     legend = _legend(found, ign, dataset, source)
     provenance = {"imported_from": source.name}
     card = describe(network.eval(), provenance, tile_size=512, legend=legend, **fields)
-    if not (cache and survey and dataset):
-        return save_model(target, card, parts_of(network, None)).card
-    parts = parts_of(network, Sampler(cache, survey.splits["train"], CALIBRATION_SIDE))
-    sample = survey.splits["val"].whole_or_sample(math.inf)
-    with tempfile.TemporaryDirectory() as folder:
-        card = validated(card, parts, dataset, Path(folder, "draft.ttm"), cores(threads), sample)
-    return save_model(target, card, parts).card
+    with workspace:
+        sampler = Sampler(cache, survey.splits["train"], CALIBRATION_SIDE) if cache and survey else None
+        parts = parts_of(network, sampler)
+        if survey and dataset:
+            sample = survey.splits["val"].whole_or_sample(math.inf)
+            card = validated(card, parts, dataset, workspace.scratch() / "draft.ttm", cores(threads), sample)
+        return save_model(target, card, parts).card
 
 
 def _band_names(found: Checkpoint, given: Sequence[str], dataset: Dataset | None, path: Path) -> tuple[str, ...]:

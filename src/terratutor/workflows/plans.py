@@ -75,6 +75,10 @@ class Plan(Schema):
         return {name: [codes[str(member).casefold()] for member in members] for name, members in self.groups.items()}
 
 
+def run_folder(study: Path, name: str, seed: int) -> Path:
+    return study / "runs" / f"{folder_name(name)}-seed{seed}"
+
+
 def folder_name(name: str) -> str:
     return re.sub(r"[^\w+]+", "-", name.casefold()).strip("-") or "run"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from terratutor.data.legend import Legend
 from terratutor.errors import InputError
 from terratutor.geo.files import stamp
 from terratutor.mapping.ensemble import Ensemble
@@ -14,19 +15,33 @@ from terratutor.mapping.planning import choose_tiling
 from terratutor.mapping.radiometry import check_imagery
 from terratutor.mapping.store import Store
 from terratutor.mapping.tiling import Tiling
-from terratutor.outputs import PathLike, Workspace, fingerprint, guard
+from terratutor.outputs import PathLike, fingerprint
+from terratutor.view import View, Viewable
 from terratutor.workflows.deliverables import Deliverables
 from terratutor.workflows.hardware import Hardware, engine_named, open_ensemble
 from terratutor.workflows.scene import AreaOfInterest, Images, make_jobs, open_area, open_scene, with_context
+from terratutor.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class PredictResult:
+class PredictResult(Viewable):
     maps: tuple[Path, ...]
     extras: tuple[Path, ...]
     """The other outputs that were asked for, beside their maps."""
     engines: tuple[str, ...]
     """What ran each model, such as `openvino-int8`."""
+    legend: Legend
+
+    def view(self) -> View:
+        if len(self.maps) > 1:
+            yield f"{len(self.maps):,} maps in {self.maps[0].parent}"
+        else:
+            yield from map(str, (*self.maps, *self.extras))
+
+    def _repr_html_(self) -> str:
+        from terratutor.report.previews import map_as_html  # matplotlib is slow to load
+
+        return map_as_html(self.maps[0], self.legend) + super()._repr_html_()
 
 
 def predict(
@@ -83,11 +98,11 @@ def predict(
     files = {job: wanted.paths(image, job.grid) for job, image in jobs.items()}
 
     options = (area and area.identity(), match, precision, submission, extras, [(f, stamp(f)) for f in side_files])
-    workspace = Workspace(wanted.unfinished, fingerprint(ensemble.identity(), imagery.identity(), options), overwrite)
+    key = fingerprint(ensemble.identity(), imagery.identity(), options)
     inputs = [*imagery.paths(), *side_files, model, *with_models, *([aoi] if isinstance(aoi, str | Path) else [])]
-    guard((path for paths in files.values() for path in paths.values()), inputs, overwrite or workspace.resumed)
+    outputs = [path for paths in files.values() for path in paths.values()]
 
-    with workspace:
+    with Workspace(wanted.unfinished, key, outputs, inputs, overwrite) as workspace:
         plan = _plan(ensemble, list(jobs), hardware, workspace)
         store = Store(workspace.folder, ensemble.card, wanted.products)
         orders = outstanding(files, plan, store)
@@ -103,6 +118,7 @@ def predict(
         maps=tuple(paths[wanted.main] for paths in files.values()),
         extras=tuple(paths[extra] for paths in files.values() for extra in extras),
         engines=tuple(engine.name for engine in plan.engines),
+        legend=ensemble.card.legend,
     )
 
 

@@ -45,23 +45,6 @@ def read_for_training(data: Data, share: float = 1.0) -> tuple[Cache, Survey]:
     return cache, found
 
 
-def default_preset(device: str) -> str:
-    return "fast" if device == "cpu" else "accurate"
-
-
-def first_seed(preset: str) -> int:
-    return 42 if preset == "thesis" else 0
-
-
-def check_budget(settings: Settings, minutes: float | None, seed: int = 0) -> None:
-    if minutes is not None and not 0 < minutes < 1e6:
-        raise InputError(f"--minutes is {minutes:g}. Give a number above 0.")
-    if minutes and (settings.steps or settings.epochs):
-        raise InputError("Both --minutes and a number of steps or epochs are given. Keep one.")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"--seed is {seed}. Give a number from 0 to {2**32 - 1}.")
-
-
 @dataclass(frozen=True)
 class Recipe:
     cache: Cache

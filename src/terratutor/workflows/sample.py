@@ -15,9 +15,11 @@ from terratutor.data.points import write_points
 from terratutor.errors import InputError
 from terratutor.geo.crs import move_points
 from terratutor.geo.grid import apply
-from terratutor.outputs import PathLike, guard
+from terratutor.outputs import PathLike
 from terratutor.scoring.questions import Values
 from terratutor.scoring.strata import allocate
+from terratutor.view import Table, View, Viewable
+from terratutor.workspace import claim
 
 MAX_POINTS = 100_000
 _USUAL_POINTS = 500
@@ -31,11 +33,17 @@ class Stratum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SampleResult:
+class SampleResult(Viewable):
     path: Path
     unit: str
     """Of the areas: `ha`, or `px` for a map with no CRS."""
     strata: tuple[Stratum, ...]
+
+    def view(self) -> View:
+        rows = [(f"{item.code} {item.name}", f"{item.area:,.2f}", f"{item.points:,}") for item in self.strata]
+        yield Table(("Class", f"Mapped, {self.unit}", "Points"), rows)
+        yield f"Points: {self.path}"
+        yield "Fill in each point's true class under 'reference', without seeing the map, and give the file to assess."
 
 
 def sample(
@@ -63,10 +71,8 @@ def sample(
         raise InputError(f"--seed is {seed}. Give a number from 0 up.")
     subject = ClassMap.open(os.fspath(map))
     subject.require_one_plane()
-    guard([path], subject.files.paths(), overwrite)
-
     random = np.random.default_rng(seed)
-    with scanning():
+    with claim(path, subject.files.paths(), overwrite), scanning():
         side = Side(MAP, subject.source, subject.files.values_in(subject.parts()), keys_of(unmapped))
         legend, (vocabulary,), _ = match([side])
         pixels, areas = subject.census(vocabulary)
@@ -77,8 +83,8 @@ def sample(
             raise InputError(f"--points is {points}, for {present} classes. Give at least {2 * present}.")
         counts = allocate(pixels.sum(axis=0), points, at_least)
         places, strata = _draw(subject, Labels(subject.files, vocabulary), pixels, counts, random)
-    order = random.permutation(len(strata))  # so that whoever stops early still has a random sample
-    write_points(path, places[order], subject.crs, np.array(legend.codes)[strata[order]], areas[strata[order]])
+        order = random.permutation(len(strata))  # so that whoever stops early still has a random sample
+        write_points(path, places[order], subject.crs, np.array(legend.codes)[strata[order]], areas[strata[order]])
     rows = zip(legend.classes, areas.tolist(), counts.tolist(), strict=True)
     return SampleResult(path, subject.unit, tuple(Stratum(c.code, c.name, area, n) for c, area, n in rows if n))
 

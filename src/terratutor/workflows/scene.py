@@ -62,7 +62,7 @@ def open_scene(
 
 def _open(images: Images) -> list[Sheet]:
     """With absolute paths, which a cluster's workers can open too."""
-    given = [str(images)] if isinstance(images, str | os.PathLike) else [str(image) for image in images]
+    given = [os.fspath(image) for image in ([images] if isinstance(images, str | os.PathLike) else images)]
     if not given:
         raise InputError("No image was given. Name a raster or a folder of them.")
     sources = [source if is_url(source) else str(Path(source).absolute()) for source in given]

@@ -9,21 +9,14 @@ from typing import Any
 
 from terratutor.data.spec import Data
 from terratutor.errors import InputError, Unsuited
-from terratutor.machine import choose_device, cores, torch_threads
-from terratutor.outputs import PathLike, Workspace, fingerprint, guard
+from terratutor.machine import torch_threads
+from terratutor.outputs import PathLike
 from terratutor.scoring.findings import Arm, band_verdicts, verdict
 from terratutor.team import in_team
-from terratutor.training.budget import Clock
-from terratutor.training.settings import resolve
+from terratutor.view import Table, View, Viewable
 from terratutor.workflows import plans
-from terratutor.workflows.recipe import (
-    FILES,
-    Recipe,
-    check_budget,
-    default_preset,
-    first_seed,
-    read_for_training,
-)
+from terratutor.workflows.recipe import FILES, Recipe, read_for_training
+from terratutor.workflows.request import Request
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +24,7 @@ MAX_SEEDS = 100
 
 
 @dataclass(frozen=True)
-class StudyResult:
+class StudyResult(Viewable):
     results: Path
     report: Path
     arms: tuple[Arm, ...]
@@ -39,6 +32,10 @@ class StudyResult:
     """Whether privileged bands helped and, after a band study, which is worth acquiring."""
     skipped: Mapping[str, str]
     """The methods that the data cannot feed, each with the reason."""
+
+    def view(self) -> View:
+        yield Table(("Method", "mIoU"), [(arm.name, arm.estimate().text()) for arm in self.arms])
+        yield from (*self.answers, f"Results: {self.results}", f"Report: {self.report}")
 
 
 @in_team
@@ -62,20 +59,17 @@ def study(
 
     `minutes` is the budget of the whole call. `plan` is a study file, or a table of the thesis such as `table-17`.
     """
-    clock, folder, given = Clock(), Path(output), dict(settings or {})
-    device, threads = choose_device(device), cores(threads)
     if bool(methods) + bool(plan) + each_band > 1:
         raise InputError("More than one of --methods, --plan and --each-band is given. Keep one.")
-    outputs, unfinished = [folder / "results.csv", folder / "report.html"], folder / ".unfinished"
-    guard(outputs, [], overwrite or unfinished.exists())
-    read = cache(lambda share: read_for_training(data, share))
     chosen = plans.read_plan(plan) if plan else plans.of_methods(methods)
-    preset, split = preset or chosen.preset or default_preset(device), split or chosen.split or "test"
+    asked = Request.of(output, preset or chosen.preset, settings, minutes, None, overwrite, device, threads)
+    outputs, read = asked.outputs("results.csv", "report.html"), cache(lambda share: read_for_training(data, share))
+    preset, given, split = asked.preset, dict(asked.overrides), split or chosen.split or "test"
     count = chosen.seeds if seeds is None else seeds
     if not 1 <= count <= MAX_SEEDS or split not in ("val", "test"):
         raise InputError(f"--seeds is {count} and --split '{split}'. Give 1 to {MAX_SEEDS} seeds, and val or test.")
     if each_band:
-        whole = Recipe.of(*read(resolve(preset, given).share), "supervised", preset, given)
+        whole = Recipe.of(*read(asked.settings().share), "supervised", preset, given)
         chosen, given = plans.of_bands(whole.roles.privileged), given | {"inputs": whole.roles.inputs}
         given.pop("privileged", None)
 
@@ -85,23 +79,22 @@ def study(
     recipes, skipped = {}, {}
     for name, entry in chosen.runs.items():
         overrides = chosen.overrides(name, given, minutes is not None)
-        check_budget(asked := resolve(preset, overrides), minutes)
+        share = asked.settings(overrides).share
         try:
-            recipes[name] = check_fed(Recipe.of(*read(asked.share), entry.method or name, preset, overrides))
+            recipes[name] = check_fed(Recipe.of(*read(share), entry.method or name, preset, overrides))
         except Unsuited as reason:
             skipped[name] = str(reason)
     _need_some(recipes, skipped)
     dataset = next(iter(recipes.values())).cache.dataset
-    groups, numbers = chosen.group_codes(dataset.legend), range(first_seed(preset), first_seed(preset) + count)
+    groups, numbers = chosen.group_codes(dataset.legend), range(asked.seed, asked.seed + count)
     key = [(name, recipe.identity(), recipe.record(0, minutes)) for name, recipe in recipes.items()]
-    workspace = Workspace(unfinished, fingerprint(key, numbers, split, chosen.ensembles), overwrite)
-    bench = Bench(folder, workspace, device, threads, split)
-    runs = [bench.folder_of(name, seed) / file for name in recipes for seed in numbers for file in FILES]
+    runs = [plans.run_folder(asked.folder, name, seed) / file for name in recipes for seed in numbers for file in FILES]
     inputs = [*(path for recipe in recipes.values() for path in recipe.paths()), *([plan] if plan else [])]
-    guard([*outputs, *runs], inputs, overwrite or workspace.resumed)
+    workspace = asked.workspace((key, numbers, split, chosen.ensembles), [*outputs, *runs], inputs)
 
-    with workspace, torch_threads(threads):
-        ready, unfit = bench.prepare(recipes, count, minutes, clock, chosen.ensembles)
+    with workspace, torch_threads(asked.threads):
+        bench = Bench(asked, workspace, split)
+        ready, unfit = bench.prepare(recipes, count, chosen.ensembles)
         skipped |= unfit
         _need_some(ready, skipped)
         for name, why in skipped.items():

@@ -8,30 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from terratutor.data.spec import Data
-from terratutor.machine import choose_device, cores, torch_threads
-from terratutor.outputs import PathLike, Workspace, fingerprint, guard
+from terratutor.machine import torch_threads
+from terratutor.outputs import PathLike
 from terratutor.scoring.confusion import Scores
 from terratutor.team import in_team
-from terratutor.training.budget import Budget, Clock
-from terratutor.training.settings import resolve
-from terratutor.workflows.recipe import (
-    FILES,
-    Recipe,
-    check_budget,
-    default_preset,
-    first_seed,
-    read_for_training,
-)
+from terratutor.training.budget import Budget
+from terratutor.view import View, Viewable
+from terratutor.workflows.recipe import FILES, Recipe, read_for_training
+from terratutor.workflows.request import Request
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class TrainResult:
+class TrainResult(Viewable):
     model: Path
     report: Path
     scores: Scores
     """On `test` if there is one, else on `val`."""
+
+    def view(self) -> View:
+        yield from self.scores.view()
+        yield from (f"Model: {self.model}", f"Report: {self.report}")
 
 
 @in_team
@@ -52,27 +50,18 @@ def train(
 
     `minutes` is the budget of the whole call. `settings` overrides the preset, as `--set` does.
     """
-    clock, folder, overrides = Clock(), Path(output), dict(settings or {})
-    device, threads = choose_device(device), cores(threads)
-    preset = preset or default_preset(device)
-    seed, asked = first_seed(preset) if seed is None else seed, resolve(preset, overrides)
-    check_budget(asked, minutes, seed)
-    outputs, unfinished = [folder / name for name in FILES], folder / ".unfinished"
-    guard(outputs, [], overwrite or unfinished.exists())
-
-    recipe = Recipe.of(*read_for_training(data, asked.share), method, preset, overrides)
+    asked = Request.of(output, preset, settings, minutes, seed, overwrite, device, threads)
+    share, outputs = asked.settings().share, asked.outputs(*FILES)
+    recipe = Recipe.of(*read_for_training(data, share), method, asked.preset, asked.overrides)
     if math.isinf(recipe.steps) and not minutes:
-        minutes = recipe.suitable_minutes(device)
+        minutes = recipe.suitable_minutes(asked.device)
         log.info("Training for %g minutes, which suits this data and machine; --minutes changes that.", minutes)
-    record = recipe.record(seed, minutes)
-    workspace = Workspace(unfinished, fingerprint(recipe.identity(), record), overwrite)
-    guard(outputs, recipe.paths(), overwrite or workspace.resumed)
+    record = recipe.record(asked.seed, minutes)
 
-    from terratutor.training.run import Run
-    from terratutor.workflows.finishing import Finish
+    with asked.workspace((recipe.identity(), record), outputs, recipe.paths()), torch_threads(asked.threads):
+        from terratutor.workflows.finishing import Finish
 
-    with workspace, torch_threads(threads):
-        run = Run(recipe.cache, recipe.survey, recipe.settings, seed, device, threads, unfinished, clock)
+        run = asked.run(recipe)
         run.resume_clock()
         finish = Finish.within(run, recipe.stages, minutes)
         budget = Budget(recipe.steps, 60 * (minutes or math.inf) - finish.seconds)

@@ -12,7 +12,7 @@ from terratutor.data.dataset import Dataset
 from terratutor.errors import InputError, Unsuited, listing
 from terratutor.methods.catalogue import find_method
 from terratutor.model.file import open_model
-from terratutor.outputs import Workspace, fingerprint, remove
+from terratutor.outputs import fingerprint, remove
 from terratutor.plugins import is_plugin
 from terratutor.scoring.confusion import Scores
 from terratutor.scoring.findings import Arm, Trial
@@ -20,9 +20,11 @@ from terratutor.training.budget import Budget, Clock
 from terratutor.training.run import Run
 from terratutor.workflows.finishing import Finish
 from terratutor.workflows.hardware import Hardware, open_ensemble
-from terratutor.workflows.plans import folder_name
+from terratutor.workflows.plans import run_folder
 from terratutor.workflows.recipe import FILES, Recipe
+from terratutor.workflows.request import Request
 from terratutor.workflows.scoring import score
+from terratutor.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -60,38 +62,31 @@ def _shared_stages(recipe: Recipe) -> dict[str, tuple[str, float]]:
 
 @dataclass(frozen=True)
 class Bench:
-    folder: Path
+    asked: Request
     workspace: Workspace
-    device: str
-    threads: int
     split: str
 
     def folder_of(self, name: str, seed: int) -> Path:
-        return self.folder / "runs" / f"{folder_name(name)}-seed{seed}"
+        return run_folder(self.asked.folder, name, seed)
 
     def prepare(
-        self,
-        recipes: Mapping[str, Recipe],
-        seeds: int,
-        minutes: float | None,
-        clock: Clock,
-        ensembles: Mapping[str, Any],
+        self, recipes: Mapping[str, Recipe], seeds: int, ensembles: Mapping[str, Any]
     ) -> tuple[dict[str, Entrant], dict[str, str]]:
         """Try each recipe's networks, and share out the time. Returns those that can run, and why the others cannot."""
-        finishes, unfit = {}, {}
+        finishes, unfit, minutes, clock = {}, {}, self.asked.minutes, self.asked.clock
         for name, recipe in recipes.items():
-            each = None if math.isfinite(recipe.steps) else recipe.suitable_minutes(self.device)
+            each = None if math.isfinite(recipe.steps) else recipe.suitable_minutes(self.asked.device)
             each = minutes / len(recipes) / seeds if minutes else each
             try:
                 self._check_test(recipe)
-                finish = Finish.within(self._run(recipe, 0, self.folder), recipe.stages, each, whole=True)
+                finish = Finish.within(self.asked.run(recipe), recipe.stages, each, whole=True)
                 finishes[name] = replace(finish, test=self.split == "test")
             except Unsuited as reason:
                 unfit[name] = str(reason)
 
         def share_out() -> float:
             if not minutes:
-                return 60 * max(recipes[name].suitable_minutes(self.device) for name in finishes)
+                return 60 * max(recipes[name].suitable_minutes(self.asked.device) for name in finishes)
             stages = [stage for name in finishes for stage in _shared_stages(recipes[name]).values()]
             runs = len(finishes) - sum(share for _, share in stages) + sum(dict(stages).values())
             members = [member for group in ensembles.values() for member in group if member in finishes]
@@ -129,7 +124,11 @@ class Bench:
 
     def join(self, name: str, members: Mapping[str, float], arms: Mapping[str, Arm], dataset: Dataset) -> Arm:
         """An ensemble of each seed's models (thesis 4.11), charged for them all."""
-        parts, trials, hardware = [arms[member] for member in members], [], Hardware(self.device, "fp32", self.threads)
+        parts, trials, hardware = (
+            [arms[member] for member in members],
+            [],
+            Hardware(self.asked.device, "fp32", self.asked.threads),
+        )
         for own in zip(*(part.trials for part in parts), strict=True):
             first, *others = (self.folder_of(member, own[0].seed) / FILES[0] for member in members)
             ensemble = open_ensemble(first, others, list(members.values()), flips=False)
@@ -157,18 +156,8 @@ class Bench:
             name: self.workspace.folder / "shared" / f"{seed}-{key}.pt"
             for name, (key, _) in _shared_stages(recipe).items()
         }
-        return Run(
-            recipe.cache,
-            recipe.survey,
-            recipe.settings,
-            seed,
-            self.device,
-            self.threads,
-            folder,
-            Clock(),
-            shared,
-            self.folder / "logs" / folder.name,
-        )
+        logs = self.asked.folder / "logs" / folder.name
+        return replace(self.asked.run(recipe), seed=seed, folder=folder, clock=Clock(), shared=shared, logs=logs)
 
     def _train(self, name: str, entrant: Entrant, seed: int) -> dict[str, Any]:
         recipe, finish, run = entrant.recipe, entrant.finish, self._run(entrant.recipe, seed, self._scratch(name, seed))

@@ -1,8 +1,9 @@
-"""What scores come to, in sentences that the terminal and the pages share."""
+"""What scores come to, in sentences and tables that the terminal, notebooks and reports share."""
 
 from terratutor.scoring.confusion import Scores
 from terratutor.scoring.estimates import Areas, Estimates
 from terratutor.scoring.ranges import METRICS, Bounds
+from terratutor.view import Table, View, share
 
 TITLES = {"miou": "mIoU", "f1": "F1", "precision": "precision", "recall": "recall", "accuracy": "accuracy"}
 
@@ -100,3 +101,55 @@ def on_bounds(result: Bounds) -> list[str]:
     elif result.overlaps and len(found) == 1:
         found.append("No ranges overlap, but accuracy and mIoU rank the features differently.")
     return found
+
+
+def view_scores(scores: Scores) -> View:
+    unit = "points" if scores.areas else "pixels"
+    yield Table(
+        ("Class", unit.capitalize(), "IoU", "F1", "Precision", "Recall"),
+        [
+            (
+                f"{c.code} {c.name}{'' if c.scored else ' (not scored)'}",
+                f"{c.pixels:,}",
+                stated(c, "iou"),
+                *map(share, (c.f1, c.precision, c.recall)),
+            )
+            for c in scores.classes
+            if c.iou is not None
+        ],
+    )
+    if scores.areas:
+        yield _area_table(scores.areas)
+    headline = ", ".join(f"{title} {stated(scores, name)}" for name, title in leading(scores).items())
+    yield f"{f'{scores.split}: ' if scores.split else ''}{headline}, on {scores.pixels:,} {unit}."
+    for topic in (basis, on_comparison, on_doubt, on_boundaries, on_calibration):
+        yield from topic(scores)
+    yield from scores.notes
+
+
+def _area_table(areas: Areas) -> Table:
+    form = area_form(areas)
+    return Table(
+        ("Class", f"Mapped, {areas.unit}", f"Corrected, {areas.unit}", "User's accuracy", "Producer's accuracy"),
+        [
+            (
+                f"{c.code} {c.name}",
+                format(c.mapped, form),
+                stated(c, "area", form),
+                stated(c, "users_accuracy", ".2f"),
+                stated(c, "producers_accuracy", ".2f"),
+            )
+            for c in areas.classes
+        ],
+    )
+
+
+def view_bounds(result: Bounds) -> View:
+    yield Table(
+        ("Features", "Accuracy low", "plain", "high", "mIoU low", "plain", "high"),
+        [
+            (item.name, *(share(end) for r in (item.accuracy, item.miou) for end in (r.low, r.plain, r.high)))
+            for item in result.features
+        ],
+    )
+    yield from (*on_bounds(result), *result.notes)
