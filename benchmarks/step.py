@@ -13,7 +13,7 @@ from terratutor.data.statistics import Band
 from terratutor.methods.distill import Distil
 from terratutor.networks.catalogue import build_network
 from terratutor.training.batch import Batch
-from terratutor.training.settings import resolve
+from terratutor.training.presets import resolve
 from terratutor.training.stage import Lesson
 from terratutor.training.trainer import half_precision
 

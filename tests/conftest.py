@@ -11,7 +11,9 @@ import terratutor
 from terratutor.data.town import draw_town, write_town
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
-settings.load_profile("seeded")
+settings.register_profile("deep", settings.get_profile("seeded"), max_examples=600)
+if settings.get_current_profile_name() != "deep":
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

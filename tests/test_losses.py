@@ -17,7 +17,8 @@ from terratutor.networks.fusion import late_fusion
 from terratutor.networks.stand_ins import as_noise
 from terratutor.training.batch import Batch
 from terratutor.training.losses import label_loss
-from terratutor.training.settings import Settings, resolve
+from terratutor.training.presets import resolve
+from terratutor.training.settings import Settings
 
 # Three pixels and three classes. The last pixel has no label, and no pixel is of the last class.
 P = torch.tensor([[0.7, 0.2, 0.1], [0.3, 0.6, 0.1], [0.1, 0.1, 0.8]]).T.reshape(1, 3, 1, 3)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from terratutor.workflows.study import study
     from terratutor.workflows.train import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Array",
     "InputError",

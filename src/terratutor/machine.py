@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
@@ -30,7 +32,7 @@ def choose_device(device: str) -> str:
     device = device.lower()
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
         raise InputError(f"--device is '{device}'. Choose from: auto, cpu, cuda, cuda:N, mps.")
-    if device == "cpu" or (device == "auto" and not _has_nvidia_driver()):
+    if device == "cpu" or (device == "auto" and not (_has_nvidia_driver() and find_spec("torch"))):
         return "cpu"
     import torch
 
@@ -64,3 +66,19 @@ def torch_threads(threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def keeping_memory() -> Iterator[None]:
+    """glibc hands freed tensors back to the system, and the next training step then has to fault them in again."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+    libc.mallopt(mmap_threshold, 32 << 20)
+    libc.mallopt(trim_threshold, 1 << 30)
+    try:
+        yield
+    finally:
+        libc.mallopt(trim_threshold, 64 << 20)  # these two are where its own rule ends up
+        libc.malloc_trim(0)

@@ -47,6 +47,11 @@ def running() -> Iterator[None]:
         remedy = " Check the room on the disk, then run the same command again." if full else ""
         place = f"{error.filename}: " if error.filename else ""
         _leave(f"Error: {place}{str(error.strerror or error).rstrip('.')}.{remedy}", FAILED)
+    except ModuleNotFoundError as error:  # as on a machine that was set up only to map
+        package = str(error.name).partition(".")[0]
+        _leave(f"Error: {package} is not installed. Install terratutor with its dependencies: pip install .", FAILED)
+    except MemoryError:
+        _leave("Error: the memory ran out. Free some, or use fewer --threads, and run the same command again.", FAILED)
     except KeyboardInterrupt:
         _leave("Stopped. The same command goes on from where it was.", FAILED)
     finally:

@@ -9,7 +9,7 @@ from terratutor.methods.naive import Naive
 from terratutor.methods.noise import Noise
 from terratutor.methods.supervised import AllBands, Supervised
 from terratutor.plugins import find_plugin, is_plugin
-from terratutor.training.settings import Supply
+from terratutor.training.presets import Supply
 
 METHODS: dict[str, type[Method]] = {
     "supervised": Supervised,

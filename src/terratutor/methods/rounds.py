@@ -8,7 +8,8 @@ from terratutor.cleaning.majority import Majority
 from terratutor.errors import InputError
 from terratutor.methods.method import Roles
 from terratutor.model.card import Architecture
-from terratutor.training.settings import Settings, Supply
+from terratutor.training.presets import Supply
+from terratutor.training.settings import Settings
 from terratutor.training.stage import Stage
 
 PROBE = "probe"

@@ -76,7 +76,7 @@ def stac_item(card: Card, file_name: str) -> dict[str, Any]:
     }
     return {
         "type": "Feature",
-        "stac_version": "1.0.0",
+        "stac_version": "1.1.0",
         "stac_extensions": [
             "https://stac-extensions.github.io/mlm/v1.4.0/schema.json",
             "https://stac-extensions.github.io/raster/v1.1.0/schema.json",

@@ -115,7 +115,8 @@ def _imagenet(architecture: Architecture, classes: int, source: bool | Path) -> 
         raise InputError(
             f"The ImageNet weights of {architecture.encoder} could not be {place} "
             f"({(str(error).splitlines() or [type(error).__name__])[0][:150]}). Fetch model.safetensors from "
-            f"huggingface.co/timm/{architecture.encoder} and pass --set pretrained=FILE, "
+            f"huggingface.co/timm/{architecture.encoder} and pass --set pretrained=FILE "
+            f"--set encoder={architecture.encoder}, "
             "or train from scratch with --set pretrained=false."
         ) from None
 

@@ -48,6 +48,15 @@ class Prediction(NamedTuple):
         classes = upsample_classes(ringed(self.logits), self.stride, self.stride)[:height, :width]
         return np.where(self.known, classes, np.uint8(UNKNOWN))
 
+    def drawn(self, temperature: float, random: np.random.Generator) -> Indices:
+        """Each pixel's class at random, by the probabilities of its cell."""
+        (rows, cols, _), (height, width) = self.logits.shape, self.known.shape
+        chance = random.random((rows, self.stride, cols, self.stride), np.float32)
+        classes = np.zeros(chance.shape, np.uint8)
+        for end in np.moveaxis(softmax(self.logits / np.float32(temperature)).cumsum(axis=-1), -1, 0)[:-1]:
+            classes += chance >= end[:, None, :, None]
+        return np.where(self.known, classes.reshape(rows * self.stride, -1)[:height, :width], np.uint8(UNKNOWN))
+
     def probabilities(self) -> Logits:
         """(height, width, classes)."""
         return softmax(self._at_pixels(self.logits))

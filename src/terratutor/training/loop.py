@@ -16,7 +16,7 @@ from terratutor import progress
 from terratutor.data.sampling import Sampler
 from terratutor.data.statistics import Band
 from terratutor.errors import InputError
-from terratutor.machine import torch_threads
+from terratutor.machine import keeping_memory, torch_threads
 from terratutor.networks.network import Named, Network
 from terratutor.team import Team
 from terratutor.training.augmentation import augment
@@ -82,7 +82,7 @@ class _Learner(lightning.LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self._course.settings
         groups: dict[float, list[Tensor]] = {}
-        for name, parameter in (*self.network.named_parameters(), *_learnt(self.lesson).items()):
+        for name, parameter in (*_learnt(self.network).items(), *_learnt(self.lesson).items()):
             slow = settings.pretrained and self.network.architecture.encoder and ".encoder." in name
             groups.setdefault(settings.encoder_rate if slow else 1.0, []).append(parameter)
         optimizer = torch.optim.AdamW(
@@ -161,9 +161,9 @@ class _Learner(lightning.LightningModule):
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}
 
 
-def _learnt(lesson: Lesson) -> Named:
-    """A lesson's own weights, without those of the frozen networks that it holds."""
-    return {name: parameter for name, parameter in lesson.named_parameters() if parameter.requires_grad}
+def _learnt(module: torch.nn.Module) -> Named:
+    """Without the frozen weights, such as those of the teachers that a lesson holds."""
+    return {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
 
 
 def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, device: str, threads: int) -> None:
@@ -190,7 +190,7 @@ def fit(network: Network, lesson: Lesson, course: Course, state: Checkpoint, dev
         num_workers=workers,
         pin_memory=device.startswith("cuda"),
     )
-    with open_trainer(device, course.settings, team) as trainer, torch_threads(threads):
+    with open_trainer(device, course.settings, team) as trainer, torch_threads(threads), keeping_memory():
         trainer.fit(_Learner(network, lesson, course, state), loader)
 
 

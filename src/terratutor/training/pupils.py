@@ -10,6 +10,7 @@ from terratutor.data.statistics import Band
 from terratutor.data.survey import Survey
 from terratutor.data.value_range import check_range
 from terratutor.errors import InputError, Unsuited, listing
+from terratutor.geo.bands import RGB
 from terratutor.geo.grid import same_scale
 from terratutor.model.file import open_model
 from terratutor.networks.catalogue import inherit, load_network, new_network, with_classes
@@ -40,6 +41,8 @@ def first_network(
         network = new_network(architecture, inputs, len(dataset.legend), weights, len(dataset.cover or ()))
         if parent:
             inherit(network, parent)
+        if settings.freeze and settings.pretrained:
+            _freeze(network, from_imagenet=not (stage.inherits or settings.start))
         train = survey.splits["train"]
         for fused in (module for module in network.modules() if isinstance(module, Fused)):
             fused.shares.copy_(torch.from_numpy(train.class_pixels / train.labelled))
@@ -49,6 +52,18 @@ def first_network(
             f"{network.body.multiple}."
         )
     return network
+
+
+def _freeze(network: Network, from_imagenet: bool) -> None:
+    """A ConvNeXt's depthwise filters, and its first stage where that reads just the bands that it was made for.
+
+    Their gradients are half of a step's time.
+    """
+    for core, bands in network.body.cores(network.band_names):
+        first = from_imagenet and not network.architecture.absent and {band.casefold() for band in bands} == set(RGB)
+        for name, parameter in core.named_parameters():
+            if ".conv_dw." in name or (first and name.startswith(("encoder.stem_", "encoder.stages_0."))):
+                parameter.requires_grad_(False)
 
 
 def check_context(network: Network, dataset: Dataset) -> None:

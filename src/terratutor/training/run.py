@@ -199,4 +199,6 @@ class Run:
             more_than_it_will_see = self.settings.steps_for(pixels) > allowance.steps
             return more_than_it_will_see or allowance.progress(0, self.clock()) > _LABELLING_SHARE
 
-        return label_ground(teachers, classifier, self.labels_of(stage), enough)
+        return label_ground(
+            teachers, classifier, self.labels_of(stage), enough, self.settings.distill.label_temperature
+        )

@@ -1,17 +1,14 @@
-"""The settings of a training run, and the presets that `--set` overrides."""
+"""The settings of a training run."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from terratutor.data.spec import BandNames, split_words
-from terratutor.errors import InputError, nearest
 from terratutor.model.card import STRATEGY_42, Architecture, Fusion, Name, Word
-from terratutor.schema import Schema, parse
+from terratutor.schema import Schema
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -30,7 +27,7 @@ def _sources(value: Any) -> Any:
 
 Losses = Annotated[tuple[LossName, ...], BeforeValidator(_summands), Field(min_length=1)]
 
-_ENCODERS = {"fcn8s": "vgg16.tv_in1k", "dpt": "vit_small_patch16_224.augreg_in1k"}
+ENCODERS = {"fcn8s": "vgg16.tv_in1k", "dpt": "vit_small_patch16_224.augreg_in1k"}
 """Of the networks that have one of their own."""
 
 
@@ -48,6 +45,8 @@ class Distillation(Schema):
     """The most passes over the labelled pixels. On few labels, a teacher that goes on learns them by heart."""
     label: bool = True
     """Whether the teacher labels the training ground that has no label."""
+    label_temperature: float = Field(0, ge=0, le=10)
+    """At 0 a pixel gets the likeliest class. Above it, classes are drawn by chance, which passes on doubt too."""
     inherit: bool = True
     """Whether the student starts from the teacher's weights."""
     weight: Share = 0.0
@@ -121,6 +120,8 @@ class Settings(Schema):
     learning_rate: float = Field(4e-3, gt=0, le=1)
     encoder_rate: Share = 0.25
     """The share of the learning rate for a pretrained encoder."""
+    freeze: bool = False
+    """Whether a pretrained ConvNeXt keeps the weights that cost most to train and gain least from it."""
     weight_decay: Share = 0.05
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     precision: Literal["auto", "fp32"] = "auto"
@@ -160,7 +161,7 @@ class Settings(Schema):
         network = self.distill.teacher_network or self.network
         if network == self.network and not self.distill.teacher_encoder:
             return self.architecture
-        usual = self.encoder if network == self.network else _ENCODERS.get(network, Settings().encoder)
+        usual = self.encoder if network == self.network else ENCODERS.get(network, Settings().encoder)
         return _architecture(network, self.distill.teacher_encoder or usual)
 
     def without_paths(self) -> dict[str, Any]:
@@ -177,99 +178,3 @@ class Settings(Schema):
 
 def _architecture(network: str, encoder: str | None) -> Architecture:
     return Architecture(network=network, encoder=None if network in ("pixel", "local", STRATEGY_42) else encoder)
-
-
-_UNET = {"network": "unet", "encoder": "efficientnet_b4.ra2_in1k"}
-PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {},
-    "accurate": {**_UNET, "crop": 256, "learning_rate": 2e-3},
-    "thesis": {
-        **_UNET,
-        "crop": 512,
-        "batch": 8,
-        "balance": 0,
-        "draw": "in-turn",
-        "select": "dice",
-        "validate_epochs": True,
-        "calibrate": False,
-        "loss": "dice",
-        "dice_over": "all",
-        "learning_rate": 2e-4,
-        "encoder_rate": 1,
-        "weight_decay": 0,
-        "schedule": "constant",
-        "precision": "fp32",
-        "transpose": False,
-        "jitter": 0.2,
-        "jitter_chance": 0.2,
-        "cutmix": 0,
-        "distill": {
-            "teacher_share": 0.5,
-            "teacher_epochs": None,
-            "label": False,
-            "inherit": False,
-            "weight": 0.4,
-            "teacher_temperature": 7,
-            "student_temperature": 2,
-        },
-    },
-}
-
-
-_CHANGE_VIEWS: dict[str, Any] = {"balance": 0.5, "cutmix": 0, "jitter": 0.2, "jitter_chance": 1}
-
-
-@dataclass(frozen=True)
-class Supply:
-    """What there is to learn from, which the defaults adapt to."""
-
-    pixel_size: float | None
-    labelled: float
-    ground: float
-    """Counts of the labelled pixels, and of all that training may draw on."""
-    change: bool = False
-
-    @property
-    def sparse(self) -> bool:
-        return self.labelled < self.ground / 2
-
-    @property
-    def satellite(self) -> bool:
-        return (self.pixel_size or 0) >= 4
-
-    @property
-    def few_spectra(self) -> bool:
-        """A few polygons on satellite pixels: they show each class's spectrum, and nothing of its shape."""
-        return not self.change and self.satellite and self.sparse and self.labelled < 200_000
-
-    def suited(self) -> dict[str, Any]:
-        """What the tuned presets change."""
-        if self.change:
-            small = {"network": "sharp", "encoder": Settings().encoder, "crop": 64}
-            return _CHANGE_VIEWS | (small if self.satellite or not self.pixel_size else {})
-        if self.few_spectra:
-            crops = {"crop": 4, "batch": 128, "balance": 0.5, "cutmix": 0, "jitter": 0}
-            return {"network": "pixel", "precision": "fp32", **crops}
-        return {"network": "fine", "encoder": Settings().encoder, "crop": 64} if self.satellite else {}
-
-
-def resolve(preset: str, overrides: Mapping[str, Any], suited: Mapping[str, Any] | None = None) -> Settings:
-    """A preset, then what suits the data unless the user chose a network, then the user's own values."""
-    if preset not in PRESETS:
-        raise InputError(f"--preset is '{preset}'. {nearest(preset, PRESETS)}")
-    own = {key.strip().lower().replace("-", "_"): value for key, value in overrides.items()}
-    fitted = dict(suited or {}) if preset != "thesis" else {}
-    if own.get("network") not in (None, fitted.get("network")):  # its crops and recipe were for another network
-        fitted = {key: fitted[key] for key in _CHANGE_VIEWS} if _CHANGE_VIEWS.items() <= fitted.items() else {}
-    encoder: dict[str, Any] = {"encoder": _ENCODERS[name]} if (name := str(own.get("network"))) in _ENCODERS else {}
-    nested: dict[str, Any] = {}
-    for key, value in (*PRESETS[preset].items(), *fitted.items(), *encoder.items(), *own.items()):
-        group, _, inner = key.partition(".")
-        if inner or isinstance(value, Mapping):
-            before = nested.get(group)
-            value = {
-                **(before if isinstance(before, Mapping) else {}),
-                **({inner: value} if inner else value),
-            }
-        nested[group] = value
-    return parse(Settings, nested, "--set")

@@ -24,7 +24,11 @@ _IN_VAIN = 500
 
 
 def label_ground(
-    teachers: Sequence[Network], classifier: Classifier, folder: Path, enough: Callable[[int], bool]
+    teachers: Sequence[Network],
+    classifier: Classifier,
+    folder: Path,
+    enough: Callable[[int], bool],
+    temperature: float = 0,
 ) -> dict[Chunk, Taught]:
     """Label chunks in a fixed random order, until `enough(pixels labelled)` or the end.
 
@@ -38,7 +42,7 @@ def label_ground(
             if pixels > MOST_PIXELS or in_vain > _IN_VAIN or (pixels and enough(pixels)):
                 break
             progress.report("Labelling", done / len(chunks))
-            if path.exists() or _label(teachers, classifier, chunk, path):
+            if path.exists() or _label(teachers, classifier, chunk, path, temperature):
                 pixels += chunk.window.size
             else:
                 in_vain += 1
@@ -56,7 +60,7 @@ def _candidates(dataset: Dataset) -> list[Chunk]:
     return sorted(shuffled, key=lambda chunk: chunk in labelled)
 
 
-def _label(teachers: Sequence[Network], classifier: Classifier, chunk: Chunk, path: Path) -> bool:
+def _label(teachers: Sequence[Network], classifier: Classifier, chunk: Chunk, path: Path, temperature: float) -> bool:
     """The user's labels are kept, and ground that will be scored gets none: a student would learn it by heart."""
     dataset, decoded = classifier.cache.dataset, classifier.cache.get(chunk)
     bare = (decoded.labels == UNKNOWN) & ~gaps_in(decoded.values[: len(dataset.inputs)])
@@ -65,8 +69,13 @@ def _label(teachers: Sequence[Network], classifier: Classifier, chunk: Chunk, pa
         bare &= ~gaps_in(dataset.pick(decoded.values, needed)) & ~dataset.held_out(chunk)
     if not bare.any():
         return False
+    prediction, random = (
+        classifier.predict(teachers, chunk, flips=True),
+        np.random.default_rng([chunk.sheet, *chunk.window]),
+    )
     with atomic(path) as draft:
-        np.save(draft, np.where(bare, classifier.predict(teachers, chunk, flips=True).classes(), decoded.labels))
+        classes = prediction.drawn(temperature, random) if temperature else prediction.classes()
+        np.save(draft, np.where(bare, classes, decoded.labels))
     return True
 
 

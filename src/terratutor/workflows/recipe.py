@@ -20,7 +20,8 @@ from terratutor.model.file import open_model
 from terratutor.outputs import fingerprint
 from terratutor.plugins import find_plugin, is_plugin
 from terratutor.training.budget import suitable_minutes
-from terratutor.training.settings import Settings, Supply, resolve
+from terratutor.training.presets import Supply, resolve
+from terratutor.training.settings import Settings
 
 if TYPE_CHECKING:
     from terratutor.methods.method import Roles
@@ -64,9 +65,9 @@ class Recipe:
         dataset = cache.dataset
         ground = sum(chunk.window.size for chunk in dataset.training_chunks())
         supply = Supply(dataset.pixel_size, found.splits["train"].labelled_in_all, ground, dataset.task == "change")
-        settings = resolve(preset, overrides, supply.suited())
+        settings = resolve(preset, overrides, supply)
         if settings.start:
-            settings = resolve(preset, _as_started(settings.start, overrides, dataset), supply.suited())
+            settings = resolve(preset, _as_started(settings.start, overrides, dataset), supply)
         roles = _roles(dataset, settings)
         from_to = settings.network == STRATEGY_42
         method = method or ("supervised" if from_to else best_method(roles, supply))

@@ -9,7 +9,8 @@ from terratutor.errors import InputError
 from terratutor.machine import choose_device, cores
 from terratutor.outputs import PathLike, fingerprint
 from terratutor.training.budget import Clock
-from terratutor.training.settings import Settings, resolve
+from terratutor.training.presets import resolve
+from terratutor.training.settings import Settings
 from terratutor.workspace import UNFINISHED, Workspace, guard
 
 if TYPE_CHECKING:
