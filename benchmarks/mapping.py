@@ -141,7 +141,7 @@ def beside_peer(arguments, folder):
     classes = int(last_number(measure(step(__file__, "trace_for_peer", arguments.unet, traced))))
     peers = {}
     row("Command", "Seconds", "Peak MB", "× defaults", "× fastest")
-    for name, settings in PEER_SETTINGS.items():
+    for name, settings in list(PEER_SETTINGS.items())[: 1 if arguments.quick else None]:
         peers[name] = measure(
             step(__file__, "run_peer", traced, scene, folder, classes, *settings, python=arguments.peer)
         )
@@ -180,7 +180,9 @@ if __name__ == "__main__":
     parser.add_argument("--model", required=True)
     parser.add_argument("--unet")
     parser.add_argument("--peer")
-    parser.add_argument("--quick", action="store_true", help="leave out the gigapixel scenes")
+    parser.add_argument(
+        "--quick", action="store_true", help="leave out the gigapixels, and all but the peer's defaults"
+    )
     arguments = parser.parse_args()
     print(processor())
     with tempfile.TemporaryDirectory() as scratch:

@@ -10,10 +10,12 @@ from segmentation_models_pytorch.losses import DiceLoss
 from torch.nn import functional
 
 from terratutor.data.statistics import Band
+from terratutor.machine import keeping_memory
 from terratutor.methods.distill import Distil
 from terratutor.networks.catalogue import build_network
 from terratutor.training.batch import Batch
 from terratutor.training.presets import resolve
+from terratutor.training.pupils import freeze
 from terratutor.training.stage import Lesson
 from terratutor.training.trainer import half_precision
 
@@ -58,8 +60,11 @@ def compare(overrides):
     found = {"plain": seconds(student, torch.optim.Adam(student.parameters()), plain)}
     for network in (teacher, student):
         network.to(memory_format=torch.channels_last)
+    if settings.freeze:
+        freeze(student, from_imagenet=True)
     for name, lesson in (("default", Lesson(settings, {})), ("soft", Distil(soft, {"teacher": teacher}))):
-        found[name] = seconds(student, torch.optim.AdamW(student.parameters(), fused=True), ours(lesson))
+        with keeping_memory():
+            found[name] = seconds(student, torch.optim.AdamW(student.parameters(), fused=True), ours(lesson))
     print(settings.network, *(f"{name} {value:.3f} s ({found['plain'] / value:.1f}x)" for name, value in found.items()))
 
 

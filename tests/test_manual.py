@@ -29,7 +29,7 @@ def run_briefly(words):
     line = re.sub(r" --(minutes|seeds|cluster) \S+", "", shlex.join(words))
     quick = {"steps": 10, "pretrained": False} | ({} if "network=" in line else QUICK | {"encoder": "resnet18"})
     more = [f"--set={key}={value}" for key, value in quick.items()] if words[0] in ("train", "clean", "study") else []
-    line = line.replace("--methods all", "--methods distill,naive")  # test_study.py runs them all
+    line = line.replace("--methods all", "--methods distill,naive")  # test_contract.py runs them all
     more += {"demo": ["--minutes=0.05"], "study": ["--seeds=1"], "bounds": ["--rounds=1"]}.get(words[0], [])
     result = cli(*shlex.split(line), *more, *["--overwrite"] * (words[0] != "info"))
     assert result.exit_code == 0, (line, result.output)

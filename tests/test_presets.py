@@ -12,6 +12,8 @@ from scenes import RGB, describe, patches, write
 
 import terratutor
 from terratutor.data.legend import UNKNOWN
+from terratutor.methods.catalogue import best_method
+from terratutor.methods.method import Roles
 from terratutor.training.inference import Prediction
 from terratutor.training.presets import Supply, resolve
 
@@ -39,6 +41,20 @@ ATTO, RESNET = "convnext_atto.d2_in1k", "resnet18.a1_in1k"
 def test_the_network_and_recipe_suit_the_data_unless_the_user_chose(preset, own, supply, expected):
     settings = resolve(preset, own, supply)
     assert (settings.network, settings.encoder, settings.freeze, len(settings.distill.teacher)) == expected
+
+
+@pytest.mark.parametrize(
+    ("own", "supply", "privileged", "expected"),
+    [
+        ({}, DENSE, ("nir",), "supervised"),
+        ({"distill.weight": 0.4}, DENSE, ("nir",), "distill"),
+        ({"pretrained": False}, DENSE, ("nir",), "distill"),
+        ({}, FEW, ("nir",), "distill"),
+        ({}, FEW, (), "distill"),
+    ],
+)
+def test_a_teacher_is_the_default_where_it_has_something_to_give(own, supply, privileged, expected):
+    assert best_method(Roles(RGB, privileged), supply, resolve("fast", own, supply)) == expected
 
 
 def test_drawn_labels_follow_the_teachers_probabilities():

@@ -7,10 +7,9 @@ import platform
 import time
 from importlib.metadata import version
 
-from terratutor.data.context import blank_inputs
 from terratutor.errors import InputError
 from terratutor.machine import cache_folder
-from terratutor.mapping.runtime import CPU_ENGINES, Engine, OnnxRuntime
+from terratutor.mapping.runtime import CPU_ENGINES, Engine, OnnxRuntime, seconds_per_pixel
 from terratutor.model.file import INT8, Model
 from terratutor.outputs import fingerprint, write_json
 
@@ -35,24 +34,16 @@ def choose_cpu_engine(model: Model, precision: str, pixels: float) -> Engine:
 
 
 def _timings(model: Model) -> dict[str, float]:
-    """Each engine's time for a small tile, measured once for a machine and an architecture."""
+    """Each engine's time for a pixel, measured once for a machine and an architecture."""
     machine = (platform.node(), platform.machine(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
     key = fingerprint(machine, version("onnxruntime"), version("openvino"), model.card.architecture)
     path = cache_folder() / "timings" / f"{key}.json"
     with contextlib.suppress(OSError, ValueError, KeyError):
         stored = json.loads(path.read_bytes())
         return {name: float(stored[name]) for name in CPU_ENGINES}
-    seconds = {name: _time(engine, model) for name, engine in CPU_ENGINES.items()}
+    # Processor time is hardly moved by other work.
+    runs = ((name, engine.open(model, 1, 1)) for name, engine in CPU_ENGINES.items())
+    seconds = {name: seconds_per_pixel(run, model.card.inputs, time.process_time) for name, run in runs}
     with contextlib.suppress(OSError):
         write_json(path, seconds)
     return seconds
-
-
-def _time(engine: Engine, model: Model) -> float:
-    run, times = engine.open(model, 1, 1), []
-    tile = blank_inputs(model.card.inputs, 256)
-    for _ in range(4):  # the best of a few, in processor time, is hardly moved by other work
-        start = time.process_time()
-        run(tile)
-        times.append(time.process_time() - start)
-    return min(times)

@@ -3,13 +3,17 @@
 import os
 import queue
 import sys
+import time
+import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from terratutor.data.context import Inputs, blank_inputs
 from terratutor.model.file import FP32, INT8, Model, damaged
 
 Logits = NDArray[np.float32]
@@ -30,6 +34,11 @@ class Engine(Protocol):
 
     def open(self, model: Model, threads: int, streams: int) -> Runtime:
         """`streams` calls will be under way at a time, on `threads` cores in all."""
+
+
+def seconds_per_pixel(run: Runtime, inputs: Inputs, timer: Callable[[], float] = time.perf_counter) -> float:
+    """Roughly: the best of a few runs on a small tile."""
+    return min(timeit.repeat(partial(run, blank_inputs(inputs, 256)), timer=timer, number=1, repeat=4)) / 256**2
 
 
 def import_onnxruntime() -> Any:

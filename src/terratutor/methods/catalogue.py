@@ -10,6 +10,7 @@ from terratutor.methods.noise import Noise
 from terratutor.methods.supervised import AllBands, Supervised
 from terratutor.plugins import find_plugin, is_plugin
 from terratutor.training.presets import Supply
+from terratutor.training.settings import Distillation, Settings
 
 METHODS: dict[str, type[Method]] = {
     "supervised": Supervised,
@@ -34,11 +35,11 @@ def find_method(name: str) -> type[Method]:
     return METHODS[name]
 
 
-def best_method(roles: Roles, supply: Supply) -> str:
-    """A teacher is worth its time if it has more bands, or much ground to label.
+def best_method(roles: Roles, supply: Supply, settings: Settings) -> str:
+    """A teacher is worth its time if it has much ground to label, or more bands and weights to hand down.
 
-    Not on a few satellite polygons: there it learns accidents of their place, such as their elevation, and
-    passes them on.
+    It has no such weights for a student that keeps ImageNet's, unless the user has set how to distil. And on a few
+    satellite polygons it learns accidents of their place, such as their elevation, and passes them on.
     """
-    useful = roles.privileged or supply.sparse
-    return "distill" if useful and not supply.few_spectra else "supervised"
+    hands_down = roles.privileged and not (settings.freeze and settings.distill == Distillation())
+    return "distill" if (supply.sparse or hands_down) and not supply.few_spectra else "supervised"

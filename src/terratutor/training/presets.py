@@ -59,9 +59,11 @@ _FOR_LAND_COVER: dict[str, dict[str, Any]] = {
 _CONVNEXT: dict[str, Any] = {"freeze": True, "encoder_rate": 0.15, "cutmix": 0}
 """Its ImageNet features are worth keeping, and it has too few weights to need more augmentation."""
 
+_CONVNEXT_ON_SPARSE_LABELS: dict[str, Any] = {"distill": {"label_temperature": 0.7, "inherit": False}}
+
 _CONVNEXT_ON_FEW_LABELS: dict[str, Any] = {
     "encoder_rate": 0.06,
-    "distill": {"teacher": "all,all,inputs", "teacher_epochs": 60, "label_temperature": 0.7, "inherit": False},
+    "distill": {"teacher": "all,all,inputs", "teacher_epochs": 60},
 }
 """Teachers of so few labels differ by chance, and each overrates some band, so three brief ones beat a long one."""
 
@@ -123,8 +125,9 @@ def resolve(preset: str, overrides: Mapping[str, Any], supply: Supply | None = N
         settings = _layered(PRESETS[preset], fitted := _FOR_LAND_COVER[preset], own)
     if not (settings.network == "light" and settings.pretrained and settings.encoder.startswith("convnext")):
         return settings
+    sparse = _CONVNEXT_ON_SPARSE_LABELS if supply and supply.sparse else {}
     few = _CONVNEXT_ON_FEW_LABELS if supply and supply.few_labels else {}
-    return _layered(PRESETS[preset], _CONVNEXT, few, fitted, own)
+    return _layered(PRESETS[preset], _CONVNEXT, sparse, few, fitted, own)
 
 
 def _layered(*layers: Mapping[str, Any]) -> Settings:

@@ -42,7 +42,7 @@ def first_network(
         if parent:
             inherit(network, parent)
         if settings.freeze and settings.pretrained:
-            _freeze(network, from_imagenet=not (stage.inherits or settings.start))
+            freeze(network, from_imagenet=not (stage.inherits or settings.start))
         train = survey.splits["train"]
         for fused in (module for module in network.modules() if isinstance(module, Fused)):
             fused.shares.copy_(torch.from_numpy(train.class_pixels / train.labelled))
@@ -54,7 +54,7 @@ def first_network(
     return network
 
 
-def _freeze(network: Network, from_imagenet: bool) -> None:
+def freeze(network: Network, from_imagenet: bool) -> None:
     """A ConvNeXt's depthwise filters, and its first stage where that reads just the bands that it was made for.
 
     Their gradients are half of a step's time.

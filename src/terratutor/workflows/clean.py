@@ -74,7 +74,7 @@ def clean(
     from terratutor.methods.rounds import PROBE, cleaning_stages
     from terratutor.training.relabelling import Relabelled
     from terratutor.workflows import cleaned
-    from terratutor.workflows.finishing import Finish, seconds_per_pixel
+    from terratutor.workflows.finishing import Finish, mapping_rate
 
     stages = cleaning_stages(rule, rounds, recipe.roles, recipe.settings, recipe.supply, device)
     recipe, dataset = recipe.with_stages(f"clean, rule {rule}", stages), recipe.cache.dataset
@@ -85,7 +85,7 @@ def clean(
         raise InputError(f"The cleaned labels would lie among your own, such as {among[0]}. Choose another output.")
 
     def time_a_pass() -> float:
-        rate = seconds_per_pixel(run.untrained(recipe.stages[-1]).eval(), device)
+        rate = mapping_rate(run.untrained(recipe.stages[-1]).eval(), device)
         return 1.5 * rate * sum(chunks[0].window.size for chunks in places)
 
     with workspace, torch_threads(asked.threads):

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from terratutor.data.context import blank_inputs
 from terratutor.data.dataset import Chunk
 from terratutor.data.sampling import Sampler
 from terratutor.errors import Unsuited, listing
 from terratutor.mapping.ensemble import Ensemble
+from terratutor.mapping.runtime import seconds_per_pixel
 from terratutor.model.card import STRATEGY_42
 from terratutor.model.file import save_model
 from terratutor.networks.engine import runtime_of
@@ -74,9 +74,9 @@ class Finish:
         exporting = time.perf_counter() - start
         if minutes is None:
             return cls(math.inf, _WATCHED_PIXELS, 0, whole)
-        rate = seconds_per_pixel(network, "cpu")
+        rate = mapping_rate(network, "cpu")
         most = 0.04 * 60 * minutes / rate
-        watched = 0.01 * 60 * minutes / seconds_per_pixel(network, run.device)
+        watched = 0.01 * 60 * minutes / mapping_rate(network, run.device)
         scored = {
             name: dataset.splits[name].labelled_chunks if whole else run.survey.splits[name].sample(most)
             for name in ("val", "test")
@@ -153,11 +153,6 @@ class Finish:
         return result
 
 
-def seconds_per_pixel(network: Network, device: str) -> float:
-    """How fast a device maps with a network, roughly."""
-    run, times = runtime_of(network.to(device), None), []
-    for _ in range(3):
-        start = time.perf_counter()
-        run(blank_inputs(network.inputs, 256))
-        times.append(time.perf_counter() - start)
-    return min(times) / 256**2
+def mapping_rate(network: Network, device: str) -> float:
+    """Seconds a pixel."""
+    return seconds_per_pixel(runtime_of(network.to(device), None), network.inputs)

@@ -32,6 +32,11 @@ log = logging.getLogger(__name__)
 FILES = ("model.ttm", "report.html", "scores.json", "settings.json")
 """What a run leaves in its folder."""
 
+_NO_TEACHER = (
+    "Most of the ground is labelled, so %s will not be used: a teacher would cost more than it gives. To gain from "
+    "privileged bands, add ground that has them under `unlabelled`. --method distill uses them regardless."
+)
+
 
 def read_for_training(data: Data, share: float = 1.0) -> tuple[Cache, Survey]:
     """Open a data set, or a share of it, and take a first look at it, refusing all its problems at once."""
@@ -70,7 +75,10 @@ class Recipe:
             settings = resolve(preset, _as_started(settings.start, overrides, dataset), supply)
         roles = _roles(dataset, settings)
         from_to = settings.network == STRATEGY_42
-        method = method or ("supervised" if from_to else best_method(roles, supply))
+        if not method:
+            method = "supervised" if from_to else best_method(roles, supply, settings)
+            if method == "supervised" and roles.privileged and not (supply.sparse or from_to):
+                log.info(_NO_TEACHER, listing(roles.privileged))
         if from_to and not dataset.splits["train"].cover:
             raise Unsuited(
                 f"{dataset.source}: '{STRATEGY_42}' learns each date's land cover first. Give `train` its "
