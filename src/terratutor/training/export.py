@@ -101,8 +101,7 @@ def geometry_of(network: Network) -> Geometry:
         largest.extend([output[0].numel(), inputs[0][0].numel()])
 
     hooks = [m.register_forward_hook(note) for m in network.modules() if isinstance(m, nn.Conv2d)]
-    noise = torch.randn(2, len(network.bands), _PROBE, _PROBE, generator=torch.Generator().manual_seed(0))
-    image = (network.mean + 0.5 * network.std * noise).requires_grad_()
+    image = (network.mean + 0.5 * network.std * _clouds(len(network.bands))).requires_grad_()
     others = {name: torch.cat([blank, blank]) for name, blank in network.blanks(_PROBE).items()}
     logits = network.eval()(others | {IMAGE: image})[LOGITS]
     for hook in hooks:
@@ -117,6 +116,17 @@ def geometry_of(network: Network) -> Geometry:
         reach=int(np.searchsorted(within, _REACH_SHARE * within[-1])),
         activations=max(largest) / _PROBE**2,
     )
+
+
+def _clouds(bands: int) -> Tensor:
+    """Two images with detail at every scale, as land has. On white noise a network may use no context at all."""
+    random = torch.Generator().manual_seed(0)
+
+    def layer(side: int) -> Tensor:
+        shared, own = (torch.randn(2, count, side, side, generator=random) for count in (1, bands))
+        return nn.functional.interpolate(shared + 0.3 * own, _PROBE, mode="bilinear")
+
+    return torch.stack([layer(side) for side in (4, 16, 64, _PROBE)]).sum(dim=0) / 2
 
 
 def quantise(graph: bytes, crops: Arrays) -> bytes:
