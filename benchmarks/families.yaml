@@ -1,6 +1,6 @@
 # terratutor study herault/dataset.yaml -o families --plan benchmarks/families.yaml
 title: The thesis' method families on Hérault
-settings: {steps: 500}
+settings: {steps: 500, encoder: resnet18.a1_in1k}
 runs:
   supervised:
   control:
