@@ -2,6 +2,7 @@ site_name: terratutor
 theme: {name: readthedocs, highlightjs: false}
 strict: true
 validation: {anchors: warn, omitted_files: warn}
+extra_css: [tables.css]
 hooks: [docs/hooks.py]
 exclude_docs: "hooks.py\n__pycache__/"
 nav:

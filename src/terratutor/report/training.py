@@ -72,6 +72,8 @@ def write_report(
     rounds: Rounds | None,
 ) -> None:
     paint, own = card.legend.paint, [(item.code, item.name) for item in card.legend.classes]
+    # The table of classes has room for the model and the best stage before it.
+    earlier = [stage for stage in stages[:-1] if [(c.code, c.name) for c in stage.scores.classes] == own]
     write_page(
         path,
         "training.html",
@@ -81,7 +83,7 @@ def write_report(
         stages=stages,
         generated=generated,
         rounds=rounds,
-        alike=[stage for stage in stages if [(c.code, c.name) for c in stage.scores.classes] == own],
+        compared=[*sorted(earlier, key=lambda stage: stage.scores.miou or 0)[-1:], stages[-1]],
         curves=_curves(stages),
         examples=[
             (
