@@ -14,7 +14,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
-from terratutor.errors import InputError, listing
+from terratutor.errors import InputError
 from terratutor.geo.cog import write_part
 from terratutor.geo.crs import parse_crs
 from terratutor.geo.gdal import opened
@@ -44,8 +44,8 @@ class Array:
         count = shape[0] if len(shape) == 3 else 1
         if count > MAX_BANDS or (not self.bands and count > shape[-1]):
             raise InputError(f"An array has the shape {shape}. Put the bands first: numpy.moveaxis(values, -1, 0).")
-        if self.bands and len(self.bands) != count:
-            raise InputError(f"An array of shape {shape} is given the bands {listing(self.bands)}. Name each band.")
+        if self.bands and (isinstance(self.bands, str) or len(self.bands) != count):
+            raise InputError(f"An array of shape {shape} is given the bands {self.bands!r}. Name each band, in a list.")
         if self.crs and not self.transform:
             raise InputError("An array has a crs and no transform. Give both, or neither.")
 
