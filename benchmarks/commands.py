@@ -1,6 +1,6 @@
 """Every command and its Python function, on a generated town and on one with ten times the pixels.
 
-    python benchmarks/commands.py [--only predict,assess] [--side 1024]
+    python benchmarks/commands.py [--only predict,assess] [--side 2048]
 
 Training has a few steps of an untrained network, so that its row shows what the steps do not: reading, scoring
 and packaging. Each run starts with an empty cache. A function's time leaves out only the start of Python.
@@ -94,7 +94,7 @@ if __name__ == "__main__":
     run_step(globals())
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default=",".join(CALLS))
-    parser.add_argument("--side", type=int, default=2048)
+    parser.add_argument("--side", type=int, default=1280)
     arguments, script = parser.parse_args(), Path(__file__).absolute()
     print(processor())
     row("`--help`", f"{measure(terratutor('--help'), 5).seconds:.2f} s")

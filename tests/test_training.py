@@ -320,3 +320,15 @@ def test_logs(tmp_path):
     assert [row["step"] for row in rows if row["loss"]] == ["10", "20", "30", "40"]
     assert float(rows[-1]["val_miou"]) == 1
     assert b"val_miou" in next(folder.glob("tensorboard/model/version_0/events*")).read_bytes()
+
+
+@pytest.mark.parametrize(("early", "kept"), [(0.81, 0.8), (0.9, 0.9)])
+def test_early_weights_are_kept_only_if_they_win_by_more_than_luck(tmp_path, monkeypatch, early, kept):
+    merits, judge = iter([0.5, early, 0.7, 0.7, 0.7, 0.7, 0.7, 0.8]), Classifier.judge
+
+    def scripted(*arguments):
+        verdict, merit = judge(*arguments), next(merits)
+        return verdict._replace(scores=verdict.scores.model_copy(update={"miou": merit}), merit=merit)
+
+    monkeypatch.setattr(Classifier, "judge", scripted)
+    assert terratutor.info(learn(plain(tmp_path)).model).provenance["stages"][0]["val_miou"] == kept

@@ -16,7 +16,9 @@ _MOST_CACHED = 300 << 20
 def choose_tiling(ensemble: Ensemble, engines: Sequence[Engine], jobs: Sequence[Job]) -> Tiling:
     geometry = ensemble.geometry
     values = len(ensemble.bands) + round(sum(ensemble.card.heads) / geometry.stride**2)
-    precision = "int8" if all(engine.precision == "int8" for engine in engines) else "fp32"
+    # A ConvNeXt's widest layers stay in floats, as its norms and activations are not quantised.
+    floats = any("convnext" in (model.card.architecture.encoder or "") for model in ensemble.models)
+    precision = "int8" if all(engine.precision == "int8" for engine in engines) and not floats else "fp32"
     enlargement = max(max(job.ratios) for job in jobs)
     tiling = Tiling.choose(geometry, values, precision, enlargement)
 

@@ -18,6 +18,9 @@ MAX_INT8_COST = 0.005
 SMALL_JOB = 3_000_000
 """Pixels under which loading an int8 runtime takes longer than it saves."""
 
+_WORTH = 1.2
+"""How many times as fast int8 must be, to be worth any loss."""
+
 
 def choose_cpu_engine(model: Model, precision: str, pixels: float) -> Engine:
     if precision == "int8" and INT8 not in model.checksums:
@@ -30,7 +33,7 @@ def choose_cpu_engine(model: Model, precision: str, pixels: float) -> Engine:
         return OnnxRuntime()
     seconds = _timings(model)
     allowed = [engine for engine in CPU_ENGINES.values() if precision in ("auto", engine.precision)]
-    return min(allowed, key=lambda engine: seconds[engine.name])
+    return min(allowed, key=lambda engine: seconds[engine.name] * (_WORTH if engine.precision == "int8" else 1))
 
 
 def _timings(model: Model) -> dict[str, float]:

@@ -33,6 +33,9 @@ _LOGGED_STEPS = 10
 _VALIDATIONS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.93, 1.0)
 """The shares of a stage after which it is scored."""
 
+_LUCK = 0.03
+"""While the learning rate is near its peak, scores swing by as much. Weights from then must win by more."""
+
 
 @dataclass(frozen=True)
 class Course:
@@ -156,6 +159,8 @@ class _Learner(lightning.LightningModule):
         state.history.append(point | {"loss": float(np.mean(state.losses)), "miou": scores.miou})
         state.losses = []
         self._log({f"val_{name}": getattr(scores, name) or 0 for name in ("miou", "f1", "accuracy")})
+        if done < 0.5 and self._course.settings.schedule == "one-cycle":
+            merit -= _LUCK
         if merit >= state.best_merit or self._course.settings.select == "last":  # of equals, the later
             state.best_scores, state.best_merit, state.best_threshold = scores.model_dump(), merit, threshold
             state.best_weights = {k: v.detach().to("cpu", copy=True) for k, v in self.network.state_dict().items()}

@@ -57,7 +57,7 @@ def first_network(
 def freeze(network: Network, from_imagenet: bool) -> None:
     """A ConvNeXt's depthwise filters, and its first stage where that reads just the bands that it was made for.
 
-    Their gradients are half of a step's time.
+    Their gradients are a third of a step's time.
     """
     for core, bands in network.body.cores(network.band_names):
         first = from_imagenet and not network.architecture.absent and {band.casefold() for band in bands} == set(RGB)
