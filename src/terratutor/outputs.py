@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -43,6 +44,11 @@ def drafts_of(paths: Iterable[Path]) -> list[Path]:
     wanted = {path.with_name(_draft_of(path)) for path in paths}
     found = (draft for folder in {path.parent for path in wanted} for draft in folder.glob(f"{DRAFT}*"))
     return [draft for draft in found if draft.with_name("-".join(draft.name.split("-")[:2])) in wanted]
+
+
+def draft_folder(parent: Path) -> Path:
+    """A new folder, named so that whatever a kill leaves of it is cleared."""
+    return Path(tempfile.mkdtemp(prefix=DRAFT, dir=parent))
 
 
 def remove(paths: Iterable[Path]) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -12,7 +11,7 @@ from typing import Any, Self
 import filelock
 
 from terratutor.errors import InputError
-from terratutor.outputs import DRAFT, PathLike, drafts_of, remove, write_json
+from terratutor.outputs import DRAFT, PathLike, draft_folder, drafts_of, remove, write_json
 
 UNFINISHED = ".unfinished"
 
@@ -76,7 +75,7 @@ class Workspace:
 
     def scratch(self) -> Path:
         """A new folder on the outputs' disk, for what no later attempt needs."""
-        return Path(tempfile.mkdtemp(prefix=DRAFT, dir=self.folder))
+        return draft_folder(self.folder)
 
     def __enter__(self) -> Self:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,6 @@ whole, so whatever survives a kill can be trusted.
 """
 
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from terratutor.mapping.pipeline import Piece, Pipeline, Task, Tile
 from terratutor.mapping.products import PRODUCTS
 from terratutor.mapping.tiling import Block
 from terratutor.model.card import Card
-from terratutor.outputs import DRAFT
+from terratutor.outputs import draft_folder
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Store:
         return self.folder / name / f"{block.window.row}_{block.window.col}"
 
     def _draft(self) -> Path:
-        draft = Path(tempfile.mkdtemp(prefix=DRAFT, dir=self.folder))
+        draft = draft_folder(self.folder)
         shutil.copymode(self.folder, draft)  # workers may run as other users
         return draft
 

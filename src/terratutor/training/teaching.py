@@ -69,10 +69,8 @@ def _label(teachers: Sequence[Network], classifier: Classifier, chunk: Chunk, pa
         bare &= ~gaps_in(dataset.pick(decoded.values, needed)) & ~dataset.held_out(chunk)
     if not bare.any():
         return False
-    prediction, random = (
-        classifier.predict(teachers, chunk, flips=True),
-        np.random.default_rng([chunk.sheet, *chunk.window]),
-    )
+    prediction = classifier.predict(teachers, chunk, flips=True)
+    random = np.random.default_rng([chunk.sheet, *chunk.window])
     with atomic(path) as draft:
         classes = prediction.drawn(temperature, random) if temperature else prediction.classes()
         np.save(draft, np.where(bare, classes, decoded.labels))
